@@ -1,0 +1,3 @@
+from dqmap.cli import main
+
+main()

@@ -1,0 +1,89 @@
+"""Small bridges between numpy and Arrow."""
+
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+Ints = NDArray[np.integer[Any]]
+Flags = NDArray[np.bool_]
+
+NO_ROWS: Ints = np.empty(0, np.intp)
+
+
+def flags(mask: pa.Array) -> Flags:
+    """An Arrow boolean array as numpy; null is false."""
+    if mask.null_count:
+        mask = pc.fill_null(mask, False)
+    return np.asarray(mask.to_numpy(zero_copy_only=False), bool)
+
+
+def arrow_flags(mask: Flags) -> pa.Array:
+    return pa.Array.from_buffers(pa.bool_(), len(mask), [None, pa.py_buffer(np.packbits(mask, bitorder="little"))])
+
+
+def text_buffers(values: pa.Array) -> tuple[Ints, NDArray[np.uint8]]:
+    """The offsets and bytes behind a string or binary array, without a copy."""
+    _, offsets, data = values.buffers()
+    return np.frombuffer(offsets, np.int32, len(values) + 1, 4 * values.offset), np.frombuffer(data, np.uint8)
+
+
+def text_bytes(values: pa.Array) -> NDArray[np.uint8]:
+    """The bytes of all the values, end to end."""
+    offsets, data = text_buffers(values)
+    return data[offsets[0] : offsets[-1]]
+
+
+def slices(data: bytes, starts: Ints, ends: Ints) -> pa.Array:
+    """`data[start:end]` for each pair, as a binary array. The pairs are in order and do not overlap."""
+    bounds = np.empty(2 * len(starts) + 1, np.int32)
+    bounds[:-1:2], bounds[1::2], bounds[-1] = starts, ends, len(data)
+    pieces = pa.Array.from_buffers(pa.binary(), len(bounds) - 1, [None, pa.py_buffer(bounds), pa.py_buffer(data)])
+    return pieces.take(np.arange(0, len(pieces), 2, dtype=np.int32))
+
+
+def ranges(starts: Ints, ends: Ints) -> Ints:
+    """Every integer of each `[start, end)`, end to end."""
+    lengths = ends - starts
+    return np.repeat(ends - np.cumsum(lengths), lengths) + np.arange(lengths.sum())
+
+
+def without(values: pa.Array, mask: Flags) -> pa.Array:
+    """`values` with nulls where `mask` is true."""
+    if not mask.any():
+        return values
+    if values.offset or not (pa.types.is_string(values.type) or pa.types.is_primitive(values.type)):
+        return pc.if_else(arrow_flags(mask), pa.scalar(None, values.type), values)
+    valid = arrow_flags(~mask & flags(values.is_valid()) if values.null_count else ~mask)
+    return pa.Array.from_buffers(values.type, len(values), [valid.buffers()[1], *values.buffers()[1:]])
+
+
+def value_type(values: pa.Array) -> pa.DataType:
+    return values.type.value_type if pa.types.is_dictionary(values.type) else values.type
+
+
+def is_repetitive(values: pa.Array) -> bool:
+    """Whether a dictionary is likely to pay, going by the first values."""
+    if pa.types.is_dictionary(values.type):
+        return True
+    sample = values[:4096]
+    return len(sample) >= 64 and not pa.types.is_nested(values.type) and 2 * len(sample.unique()) <= len(sample)
+
+
+def as_text(values: pa.Array) -> pa.Array:
+    """Any array as strings: nested values as JSON, bytes in hexadecimal."""
+    if pa.types.is_dictionary(values.type):
+        return as_text(values.dictionary).take(values.indices)
+    if pa.types.is_nested(values.type) or "binary" in str(values.type):
+        return pa.array([_spelled(value) for value in values.to_pylist()], pa.string())
+    return values.cast(pa.string())
+
+
+def _spelled(value: object) -> str | None:
+    import json
+
+    if value is None or isinstance(value, str):
+        return value
+    return value.hex() if isinstance(value, bytes) else json.dumps(value, ensure_ascii=False, default=str)

@@ -1,0 +1,63 @@
+"""The arguments that several commands share."""
+
+import inspect
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Annotated, Any
+
+import typer
+
+from dqmap.errors import UsageError
+from dqmap.reports.terminal import progress_bar
+from dqmap.startup import load_arrow
+
+Inputs = Annotated[list[str], typer.Argument(metavar="INPUT...", help="Files, folders, globs or URIs; - for a pipe.")]
+Output = Annotated[str, typer.Option("-o", "--output", metavar="OUT", help="The folder to publish.")]
+Format = Annotated[str | None, typer.Option(metavar="parquet|csv|jsonl", help="Of the parts. Default: parquet.")]
+Mode = Annotated[str | None, typer.Option(metavar="overwrite|append", help="What to do if OUT is not empty.")]
+Params = Annotated[list[str] | None, typer.Option("-D", metavar="KEY=VALUE", help="A parameter. Can be repeated.")]
+
+RUN_FLAGS = {
+    "params": Params,
+    "split_size": Annotated[str | None, typer.Option(metavar="SIZE", help="Such as 64MiB. Default: 8 to 128 MiB.")],
+    "workers": Annotated[int | None, typer.Option(metavar="N", help="Tasks at once. Default: one per core.")],
+    "work_dir": Annotated[str | None, typer.Option(metavar="DIR", help="For run records and rejects. Default: .dqmap")],
+    "cluster": Annotated[str | None, typer.Option(metavar="ADDRESS", help="Run the tasks on this Dask scheduler.")],
+    "resume": Annotated[bool | None, typer.Option("--resume", help="Reuse the finished splits of an interrupted run.")],
+    "task_timeout": Annotated[
+        float | None, typer.Option(metavar="SECONDS", help="Kill a worker that is stuck this long. Default: 600.")
+    ],
+}
+
+Command = Callable[..., None]
+
+
+def with_flags(*groups: dict[str, Any]) -> Callable[[Command], Command]:
+    """Gives a command the flags of `groups`, which reach it in `**flags`. Each is None unless it was given."""
+
+    def extend(command: Command) -> Command:
+        own = [p for p in inspect.signature(command).parameters.values() if p.kind != p.VAR_KEYWORD]
+        shared = {name: annotation for group in groups for name, annotation in group.items()}
+        added = [
+            inspect.Parameter(n, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=a) for n, a in shared.items()
+        ]
+        command.__signature__ = inspect.Signature([*own, *added])  # type: ignore[attr-defined]
+        command.__annotations__ |= shared
+        return command
+
+    return extend
+
+
+def parse_params(pairs: list[str] | None) -> dict[str, str]:
+    for pair in pairs or ():
+        if not pair.partition("=")[0] or "=" not in pair:
+            raise UsageError("-D takes KEY=VALUE")
+    return dict(pair.split("=", 1) for pair in pairs or ())
+
+
+@contextmanager
+def api_options(flags: dict[str, Any]) -> Iterator[dict[str, Any]]:
+    """`flags` as the API takes them, with a progress bar."""
+    load_arrow()
+    with progress_bar() as progress:
+        yield {**flags, "params": parse_params(flags["params"]), "progress": progress}

@@ -1,0 +1,140 @@
+"""Delimited text: CSV, TSV and their relatives."""
+
+import codecs
+import re
+from functools import lru_cache
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from dqmap.arrays import NO_ROWS, Flags, Ints, arrow_flags, flags
+from dqmap.counters import BAD_QUOTES, HEADER, WRONG_FIELDS
+from dqmap.errors import UnreadableFile
+from dqmap.formats.columns import Request, fold
+from dqmap.formats.files import InputFile
+from dqmap.formats.header import find_layout, split_names
+from dqmap.formats.lines import LineSource, Sorting
+from dqmap.formats.records import Records
+from dqmap.formats.text import TextWindow
+from dqmap.mapper import Spelling
+
+
+class DelimitedSource(LineSource):
+    def __init__(self, file: InputFile, request: Request) -> None:
+        with TextWindow(file, request.options.encoding) as window:
+            layout = find_layout(window, request)
+        super().__init__(file, request.options, layout.dialect, layout.preamble)
+        self.places = {name: place for place, name in enumerate(request.bind(layout.names)) if name}
+        self.named, self.width = len(layout.names), len(layout.names) + layout.spare
+        self.schema = pa.schema([(name, pa.string()) for name in self.places])
+        self.spelling, self.warnings = Spelling(layout.dialect.delimiter.decode()), layout.warnings
+        self.later_headers = _later_headers(layout.names, request) if request.options.header else None
+
+    def parse(self, sorting: Sorting) -> pa.RecordBatch:
+        records = sorting.records
+        if self.later_headers:
+            sorting.skip(HEADER, self.later_headers.find(records, sorting.is_row))
+        unclosed = "has a quoted field that does not close right before a separator or a line end"
+        sorting.reject(BAD_QUOTES, records.unclosed, unclosed)
+        lost = "has a quoted field that is not set off by a separator"
+        sorting.reject(BAD_QUOTES, records.lost_separator, lost, each_line=True)
+        self._reject_wrong_fields(sorting)
+        self.reject_bad_bytes(sorting)
+        columns = records.columns(np.flatnonzero(sorting.is_row), list(self.places.values()))
+        return pa.RecordBatch.from_arrays(columns, schema=self.schema)
+
+    def _reject_wrong_fields(self, sorting: Sorting) -> None:
+        records = sorting.records
+        widths = records.widths
+        if len(wrong := np.flatnonzero(widths != self.width)):
+            found = pa.array(widths[wrong]).dictionary_encode()
+            messages = [f"has {n} field{'s' * (n != 1)} instead of {self.width}" for n in found.dictionary.to_pylist()]
+            sorting.reject(WRONG_FIELDS, wrong, pa.array(messages).take(found.indices), each_line=True)
+        rows = np.flatnonzero(sorting.is_row) if self.width > self.named else NO_ROWS
+        for spare in records.columns(rows, list(range(self.named, self.width))) if len(rows) else ():
+            filled = flags(pc.not_equal(pc.binary_length(pc.ascii_trim_whitespace(spare.view(pa.string()))), 0))
+            sorting.reject(WRONG_FIELDS, rows[filled], "has a value after the last named column", each_line=True)
+
+
+class _LaterHeaders:
+    """Finds a header among the rows, as joined files have. Cheap tests leave few records to be looked at."""
+
+    def __init__(self, names: tuple[str, ...], spellings: dict[str, str], required: tuple[str, ...]) -> None:
+        self.spellings = {fold(name): fold(name) for name in names} | spellings
+        self.order = self._meanings(names)
+        self.required = set(required or self.order)
+        # Undeclared columns may have other names there, but one of this many fields must be a declared one.
+        self.leading = min(len(names), 1 + sum(name not in self.required for name in self.order))
+        self.openings = np.zeros((256, 256), bool)  # by a field's first two bytes
+        self.openings[ord(" ")] = self.openings[codecs.BOM_UTF8[0], codecs.BOM_UTF8[1]] = True
+        forms: dict[str, list[str]] = {}
+        for name in (*names, *self.spellings):
+            forms.setdefault(self.spellings[fold(name)], []).append(name.strip())
+            for opening in _openings(name.strip()):
+                self.openings[tuple(opening)] = True
+        self.initials = self.openings.any(axis=1)
+        self.patterns = [
+            "(?i)" + "|".join(map(_loose_pattern, forms[name])) for name in self.order if name in self.required
+        ][:3]
+
+    def find(self, records: Records, is_row: Flags) -> Ints:
+        """The repeats of the header. A header with other columns, or another order, makes the file unreadable."""
+        suspects = self._opening_like_a_name(records)
+        suspects = suspects[is_row[suspects]]
+        if not len(suspects):
+            return suspects
+        raw = records.raw(suspects).view(pa.string())
+        for pattern in self.patterns:
+            found = flags(pc.match_substring_regex(raw, pattern))
+            suspects, raw = suspects[found], raw.filter(arrow_flags(found))
+        distinct = raw.view(pa.binary()).dictionary_encode()
+        repeats = [self._repeats(split_names(text, records.dialect)[0]) for text in distinct.dictionary.to_pylist()]
+        return suspects[np.array(repeats, bool)[distinct.indices.to_numpy()]]
+
+    def _opening_like_a_name(self, records: Records) -> Ints:
+        text, firsts = np.frombuffer(records.data, np.uint8), records.fields[:-1]
+        fields = firsts if self.leading == 1 else (firsts[:, None] + np.arange(self.leading)).ravel()
+        starts = records.bounds.take(2 * fields, mode="clip")
+        first_bytes = text.take(starts, mode="clip")
+        likely = np.flatnonzero(self.initials.take(first_bytes))
+        likely = likely[self.openings[first_bytes[likely], text.take(starts[likely] + 1, mode="clip")]] // self.leading
+        return likely[np.diff(likely, prepend=-1) > 0]
+
+    def _repeats(self, names: tuple[str, ...]) -> bool:
+        meanings = self._meanings(names)
+        if meanings == self.order:
+            return True
+        if self.required <= set(meanings) and len(set(meanings) & set(self.order)) > 1:
+            raise UnreadableFile(
+                "a later header has other columns than the first, or another order; "
+                "if this is several files joined together, pass them one by one"
+            )
+        return False
+
+    def _meanings(self, names: tuple[str, ...]) -> list[str]:
+        return [self.spellings.get(fold(name), fold(name)) for name in names]
+
+
+def _later_headers(names: tuple[str, ...], request: Request) -> _LaterHeaders:
+    required = tuple(column.name for column in request.declared if not column.optional)
+    return _shared_later_headers(names, tuple(request.spellings.items()), required)
+
+
+@lru_cache(maxsize=64)
+def _shared_later_headers(
+    names: tuple[str, ...], spellings: tuple[tuple[str, str], ...], required: tuple[str, ...]
+) -> _LaterHeaders:
+    return _LaterHeaders(names, dict(spellings), required)
+
+
+def _openings(name: str) -> set[bytes]:
+    """The first two bytes, or the only one, of the ways to spell `name`."""
+    spellings = [{letter.lower(), letter.upper()} if letter not in "_- " else set("_- ") for letter in name[:2]]
+    if not spellings:
+        return set()
+    return {(first + second).encode()[:2] for first in spellings[0] for second in (spellings[1:] or [{""}])[0]}
+
+
+def _loose_pattern(name: str) -> str:
+    return ".*".join(re.findall(r"[^\W_]+", name))

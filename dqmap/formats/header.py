@@ -1,0 +1,272 @@
+"""Finds the header of delimited text, and with it the separator and the columns."""
+
+import codecs
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from itertools import islice
+
+import pyarrow as pa
+
+from dqmap.counters import BLANK, COMMENT, HEADER, TITLE
+from dqmap.errors import UnreadableFile, listing
+from dqmap.formats.columns import Request, fold
+from dqmap.formats.lines import MARGIN_BYTES, Preamble
+from dqmap.formats.marks import Dialect
+from dqmap.formats.records import MAX_RECORD, cut
+from dqmap.formats.text import TextWindow
+from dqmap.mapper import Spelling
+
+DELIMITERS = (",", ";", "\t", "|")
+MAX_TITLE_LINES = 1000
+SAMPLE_ROWS = 20
+
+_LINE = re.compile(rb"([^\r\n]*)(?:\r\n?|\n|\Z)")
+_SEP_LINE = re.compile(rb'"?sep=(.)"?[,;\t ]*', re.IGNORECASE)
+_WIDE_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
+
+
+@dataclass(frozen=True)
+class Layout:
+    dialect: Dialect
+    preamble: Preamble
+    names: tuple[str, ...]  # as the header spells them
+    spare: int  # unnamed, empty fields at the end of each row
+    warnings: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class _Header:
+    dialect: Dialect
+    names: tuple[str, ...]
+    spare: int = 0
+    size: int = 0
+    lines: int = 0
+
+
+class _NeedsMore(Exception):
+    """The top of the file that was read is too short to decide."""
+
+
+def find_layout(window: TextWindow, request: Request) -> Layout:
+    size = MARGIN_BYTES
+    while True:
+        data, final = window.read(0, size)
+        try:
+            return _Top(data, final, size > MAX_RECORD, request).layout()
+        except _NeedsMore:
+            if size > MAX_RECORD:
+                raise UnreadableFile(f"no header ends within its first {MAX_RECORD >> 20} MiB; is this text?") from None
+            size = min(8 * size, MAX_RECORD + MARGIN_BYTES)
+
+
+@lru_cache(maxsize=64)
+def split_names(record: bytes, dialect: Dialect) -> tuple[tuple[str, ...], int]:
+    """The names in a header, and how many spare separators follow them."""
+    records = cut(record.removeprefix(codecs.BOM_UTF8), replace(dialect, comment=b""), final=True)
+    names = records.values(0) if len(records) and 0 not in records.unclosed else []
+    count = max((place for place, name in enumerate(names, 1) if name.strip()), default=0)
+    return tuple(names[:count]), len(names) - count
+
+
+class _Top:
+    """The first bytes of a file."""
+
+    def __init__(self, data: bytes, final: bool, is_longest: bool, request: Request) -> None:
+        self.data, self.final, self.is_longest = data, final, is_longest
+        self.request, self.options = request, request.options
+        self.delimiters = (self.options.delimiter,) if self.options.delimiter else DELIMITERS
+        self.start = len(codecs.BOM_UTF8) if data.startswith(codecs.BOM_UTF8) else 0
+
+    def layout(self) -> Layout:
+        self._check_is_text()
+        above: list[tuple[int, str, int]] = []
+        titles: dict[int, bytes] = {}
+        nearest: Sequence[str] = ()
+        for number, (offset, line) in enumerate(self._lines(), 1):
+            if number > self.options.skip_lines + MAX_TITLE_LINES:
+                break
+            counter = self._skipped_as(number, line)
+            if not counter:
+                readings = self._readings(offset, line)
+                if fitting := [header for header in readings if self._fits(header.names)]:
+                    header = fitting[0] if len(fitting) == 1 else max(fitting, key=lambda h: self._support(h, offset))
+                    return self._layout(header, offset, above, titles)
+                nearest = max([nearest, *(header.names for header in readings)], key=self._declared_in)
+                titles[number] = line
+            above.append((offset, counter or TITLE, 1))
+        else:
+            if not self.options.header:
+                names = tuple(column.name for column in self.request.declared)
+                return Layout(self._dialect(self.delimiters[0]), Preamble(tuple(above), len(self.data)), names, 0)
+        raise UnreadableFile(self._why_no_header(nearest, titles))
+
+    def _check_is_text(self) -> None:
+        if not self.data:
+            raise UnreadableFile("it is empty (zero bytes); was the export or upload cut short?")
+        if self.data.startswith(_WIDE_MARKS) or b"\0" in self.data[:4]:
+            raise UnreadableFile("it is not UTF-8 text; if it is UTF-16, set `input: {encoding: utf-16}`")
+
+    def _lines(self) -> Iterator[tuple[int, bytes]]:
+        for line in _LINE.finditer(self.data, self.start):
+            if line.end() == len(self.data) and not self.final:
+                raise _NeedsMore
+            if line[0]:
+                yield line.start(), line[1]
+
+    def _skipped_as(self, number: int, line: bytes) -> str | None:
+        if number == 1 and (declared := _SEP_LINE.fullmatch(line)) and declared[1].isascii():
+            self.delimiters = (self.options.delimiter or declared[1].decode(),)
+            return TITLE
+        if number <= self.options.skip_lines:
+            return TITLE
+        if self.options.comment and line.startswith(self.options.comment.encode()):
+            return COMMENT
+        if any(not line.replace(delimiter.encode(), b"").strip(b" \t") for delimiter in self.delimiters):
+            return BLANK
+        return None
+
+    def _dialect(self, delimiter: str) -> Dialect:
+        quote, escape = self.options.quote, self.options.escape
+        return Dialect(*map(str.encode, (delimiter, quote, "" if escape == quote else escape, self.options.comment)))
+
+    def _readings(self, offset: int, line: bytes) -> list[_Header]:
+        """The record at `offset`, split on each separator that it may have."""
+        quoted = bool(self.options.quote) and self.options.quote.encode() in line
+        odd = quoted and line.count(self.options.quote.encode()) % 2  # so it may go on below
+        present = [delimiter for delimiter in self.delimiters if odd or delimiter.encode() in line]
+        headers = []
+        for delimiter in present or self.delimiters[:1]:
+            dialect = self._dialect(delimiter)
+            if self.options.header and delimiter != " " and _is_spaced(line, dialect):
+                dialect = replace(dialect, skip_spaces=True)
+            record, size, lines = self._record_at(offset, dialect) if odd else (line, self._line_size(offset), 1)
+            headers.append(_Header(dialect, *split_names(record, dialect), size, lines))
+        return headers
+
+    def _line_size(self, offset: int) -> int:
+        return next(_LINE.finditer(self.data, offset)).end() - offset
+
+    def _record_at(self, offset: int, dialect: Dialect) -> tuple[bytes, int, int]:
+        end = offset + self._line_size(offset) + MARGIN_BYTES
+        if end > len(self.data) and not (self.final or self.is_longest):
+            raise _NeedsMore
+        record = cut(self.data[offset:end], dialect, final=True).before(1)
+        return record.data[: record.ends[0]], record.size, int(record.physical_lines(record.heads)[-1])
+
+    def _fits(self, names: Sequence[str]) -> bool:
+        return not self.request.declared or not self.options.header or self.request.is_header(names)
+
+    def _declared_in(self, names: Sequence[str]) -> int:
+        return sum(fold(name) in self.request.spellings for name in names)
+
+    def _support(self, header: _Header, offset: int) -> tuple[bool, int, int]:
+        """Ranks the separators that a header allows by how many of the first rows agree with it."""
+        expected = len(self.request.declared) if not self.options.header else 0
+        width = expected or len(header.names) + header.spare
+        rows = self._sample(header.dialect, offset)
+        return width > 1, sum(len(row) == width for row in rows), len(header.names)
+
+    def _sample(self, dialect: Dialect, offset: int) -> list[list[bool]]:
+        """For each of the first rows from `offset`, which of its fields are empty."""
+        lines = list(islice(_LINE.finditer(self.data, offset), 10 * SAMPLE_ROWS))
+        end = lines[-1].end() if lines else offset
+        records = cut(self.data[offset:end], dialect, final=self.final and end == len(self.data))
+        is_empty = (records.bounds[:-1:2] == records.bounds[1::2]).tolist()
+        fields, passed = records.fields.tolist(), {*records.comments.tolist(), *records.unclosed.tolist()}
+        texts = (records.data[start:stop] for start, stop in zip(records.starts, records.ends, strict=True))
+        rows = (
+            is_empty[fields[index] : fields[index + 1]]
+            for index, text in enumerate(texts)
+            if index not in passed and text.replace(dialect.delimiter, b"").strip(b" \t") and not self._is_footer(text)
+        )
+        sample = list(islice(rows, SAMPLE_ROWS))
+        if len(sample) < SAMPLE_ROWS and end == len(self.data) and not (self.final or self.is_longest):
+            raise _NeedsMore
+        return sample
+
+    def _is_footer(self, line: bytes) -> bool:
+        return bool(self.options.footer and re.match(self.options.footer, line.decode(errors="replace")))
+
+    def _layout(
+        self, header: _Header, offset: int, above: list[tuple[int, str, int]], titles: dict[int, bytes]
+    ) -> Layout:
+        if self.options.header:
+            self._check_names(header, offset)
+            self._check_titles(header, titles)
+            preamble = Preamble((*above, (offset, HEADER, header.lines)), offset + header.size)
+        else:
+            numbered = [f"column_{place + 1}" for place in range(len(header.names) + header.spare)]
+            names = [column.name for column in self.request.declared] or numbered
+            header, preamble = _Header(header.dialect, tuple(names)), Preamble(tuple(above), offset)
+        width, spare, warnings = len(header.names), header.spare, []
+        if spare:
+            rows = self._sample(header.dialect, preamble.size)
+            if rows and all(len(row) == width for row in rows):
+                spare = 0
+        elif self._may_have_spare(header.dialect, preamble.size):
+            rows = self._sample(header.dialect, preamble.size)
+            if rows and all(len(row) == width + 1 and row[-1] for row in rows):
+                spare = 1
+                warnings.append("its rows end in a separator that the header lacks, read as an unnamed empty column")
+        return Layout(header.dialect, preamble, header.names, spare, tuple(warnings))
+
+    def _may_have_spare(self, dialect: Dialect, offset: int) -> bool:
+        """A quick no for the usual file: its first row is one plain line that ends in a value."""
+        line = next(_LINE.finditer(self.data, offset))
+        text = line[1].rstrip(b" \t")
+        unusual = not text or line.end() == len(self.data) or bool(dialect.comment and text.startswith(dialect.comment))
+        return unusual or text.endswith(dialect.delimiter) or bool(dialect.quote and dialect.quote in text)
+
+    def _check_names(self, header: _Header, offset: int) -> None:
+        if not header.names:
+            raise UnreadableFile("its header names no column, or has a quote that does not close")
+        text = self.data[offset : offset + header.size]
+        if b"\0" in text or text.decode(errors="ignore").encode() != text:
+            raise UnreadableFile(f"its header is not {self.options.encoding} text; name the file's `encoding`")
+
+    def _check_titles(self, header: _Header, titles: dict[int, bytes]) -> None:
+        bound = self.request.bind(header.names) if titles else []
+        for number, line in titles.items():
+            records = cut(line, header.dialect, final=True)
+            values, width = records.values(0), len(bound)
+            if len(records.unclosed) or len(values) < width or any(values[width:]):
+                continue
+            row = {name: pa.array([value]) for name, value in zip(bound, values, strict=False) if name}
+            if self.request.passes(pa.record_batch(row), Spelling(header.dialect.delimiter.decode())):
+                raise UnreadableFile(data_above_header(number, max(titles)))
+
+    def _why_no_header(self, nearest: Sequence[str], titles: dict[int, bytes]) -> str:
+        if not titles:
+            return "it has no header: it holds only blank or skipped lines"
+        first = next(iter(titles.values()))
+        if first.decode(errors="ignore").encode() != first and not self._declared_in(nearest):
+            return f"no header was found, and it is not {self.options.encoding} text; name its `encoding`"
+        return no_header(self.request, nearest if self._declared_in(nearest) else ())
+
+
+def _is_spaced(line: bytes, dialect: Dialect) -> bool:
+    """Whether a space follows each separator that is outside quotes and not spare."""
+    if dialect.quote:
+        line = b"x".join(line.split(dialect.quote)[::2])
+    names = line.rstrip(dialect.delimiter + b" ").split(dialect.delimiter)[1:]
+    return bool(names) and all(name.startswith(b" ") for name in names)
+
+
+def data_above_header(line: int, last_title: int) -> str:
+    return (
+        f"line {line} is above the header, yet would pass as a row; "
+        f"if it is a title, set `input: {{skip_lines: {last_title}}}`"
+    )
+
+
+def no_header(request: Request, nearest: Sequence[str]) -> str:
+    """`nearest` is the line that names the most declared columns, if any names one."""
+    if nearest:
+        return request.describe_missing(request.missing(nearest), nearest)
+    return (
+        f"no header among its first {MAX_TITLE_LINES:,} lines names the columns "
+        f"{listing(column.name for column in request.declared)}; add `aliases`, "
+        "or under `input` set `header: false`, the `delimiter` or the `encoding`"
+    )

@@ -1,0 +1,72 @@
+"""The `input` and `output` sections of a rules file."""
+
+import codecs
+import re
+from typing import Literal, Self
+
+from pydantic import Field, NonNegativeInt, field_validator, model_validator
+
+from dqmap.config import Invalid, Model
+
+PartFormat = Literal["parquet", "csv", "jsonl"]
+
+
+class InputOptions(Model):
+    format: Literal["csv"] | None = Field(None, description="By default, told from each file's name.")
+    nulls: tuple[str, ...] = Field(("",), description="The values that mean null.")
+    encoding: str = Field("utf-8", description="Any encoding that Python knows. It is never guessed.")
+    delimiter: str | None = Field(None, description="By default, whichever of `,` `;` tab `|` the header uses.")
+    quote: str = Field('"', description="One character, or '' for none.")
+    escape: str = Field("", description="A character that makes the next quote, separator or line end plain text.")
+    header: bool = Field(True, description="If false, the fields are the declared columns, in order.")
+    skip_lines: NonNegativeInt = Field(0, description="Lines at the top that are titles, whatever they hold.")
+    comment: str = Field("", description="Lines that start with this are skipped.")
+    footer: str | None = Field(None, description="A pattern for the last line. Its group `rows` must be the row count.")
+    decimal_mark: Literal[".", ","] | None = Field(None, description="Settles numbers such as 1,234 and 1.234.")
+    extra_columns: Literal["keep", "drop", "fail"] | None = Field(None, description="What to do with undeclared ones.")
+    bad_files: Literal["fail", "skip"] = Field("fail", description="Whether an unreadable file stops the others.")
+
+    @field_validator("encoding")
+    @classmethod
+    def _known_encoding(cls, name: str) -> str:
+        try:
+            "".encode(name)
+        except LookupError:
+            raise Invalid(f"unknown encoding '{name}'; common ones are utf-8, cp1252, latin-1 and utf-16") from None
+        return codecs.lookup(name).name.removesuffix("-sig")
+
+    @field_validator("delimiter")
+    @classmethod
+    def _spelled_delimiter(cls, text: str | None) -> str | None:
+        if text is not None and (not text or "\n" in text or "\r" in text):
+            raise Invalid("a delimiter is one or more characters, and no line end")
+        return "\t" if text in ("tab", "\\t") else text
+
+    @field_validator("quote", "escape", mode="before")
+    @classmethod
+    def _one_character(cls, text: object) -> object:
+        if text in (None, "none", "null", "false"):
+            return ""
+        if isinstance(text, str) and (len(text.encode()) > 1 or text.isspace()):
+            raise Invalid("expected one ASCII character, or '' for none")
+        return text
+
+    @field_validator("footer")
+    @classmethod
+    def _valid_pattern(cls, pattern: str | None) -> str | None:
+        try:
+            re.compile(pattern or "")
+        except re.error as error:
+            raise Invalid(f"not a valid pattern: {error}") from None
+        return pattern
+
+    @model_validator(mode="after")
+    def _distinct_characters(self) -> Self:
+        if any(special and special in (self.delimiter or ",;\t|") for special in (self.quote, self.escape)):
+            raise Invalid("the quote and the escape character cannot be part of the delimiter")
+        return self
+
+
+class OutputOptions(Model):
+    format: PartFormat = "parquet"
+    header: bool = Field(True, description="Whether each CSV part starts with the column names.")

@@ -1,0 +1,102 @@
+"""The quoting grammar, for all the lines of a block at once.
+
+A line is entered either outside a quoted field or inside one. Both readings are worked out for every line, and
+records are then chained from the first line. That is exact on dirty text, where a count of quotes is not.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from dqmap.arrays import NO_ROWS, Flags, Ints, ranges
+from dqmap.formats.marks import Marks, first_come
+
+
+@dataclass(frozen=True)
+class Quoting:
+    lines: int  # how many lines are settled; a record that may close in text yet to be read is not
+    continued: Ints  # the lines that are not the first of their record
+    unclosed: Ints  # the lines whose quotes are not sound
+    ends_field: Flags  # by mark
+    opens_field: Flags  # by mark: the quote that opens a quoted field
+    doubled: Ints  # marks within quoted fields that start a doubled quote
+    stray: Ints  # marks that end an odd run of quotes in an unquoted field
+
+
+class _Runs:
+    """Each run of adjacent quotes. An even run leaves the state as it was; an odd one may change it."""
+
+    def __init__(self, marks: Marks, is_quote: Flags) -> None:
+        touches_previous = marks.bounds[:-1:2] == marks.bounds[1::2]
+        joined = is_quote[:-1] & is_quote[1:] & touches_previous[1:]
+        self.first = self.last = np.flatnonzero(is_quote)
+        self.odd = np.ones(len(self.first), bool)
+        if joined.any():
+            self.first = np.flatnonzero(is_quote & ~np.append(False, joined))
+            self.last = np.flatnonzero(is_quote & ~np.append(joined, False))
+            self.odd = (self.last - self.first) & 1 == 0
+        self.at_field_start = touches_previous.take(self.first)
+        self.at_field_end = touches_previous[1:].take(self.last)
+        if 8 * len(self.first) < len(is_quote):
+            self.line = np.searchsorted(marks.line_marks, self.first)
+        else:
+            self.line = np.cumsum(marks.is_line_end, dtype=np.int32).take(self.first).astype(np.intp)
+        self.starts_line = np.append(True, self.line[1:] != self.line[:-1])
+        self.line_closers = np.flatnonzero(np.append(self.starts_line[1:], True))
+
+    def walk(self, line_count: int, *, entered_inside: bool) -> tuple[Flags, Flags, Flags]:
+        """Whether each run is reached inside a quoted field; which lines break the grammar; which end inside."""
+        flips = self.odd & self.at_field_start  # opens a field, or closes one
+        leaves = self.odd & ~self.at_field_start  # closes a field, or is plain text: outside either way
+        known = leaves | self.starts_line
+        state = ~leaves & (flips ^ entered_inside)  # right wherever it is `known`
+        # The state after a run is the last known state, flipped once for each flip since.
+        clock = np.cumsum(flips.view(np.int8) + 2 * known.view(np.int8), dtype=np.int32)
+        after = (clock - np.maximum.accumulate((clock - state) * known)) & 1 == 1
+        before = np.append(False, after[:-1])
+        before = before | self.starts_line if entered_inside else before & ~self.starts_line
+
+        closes = (before & self.odd) | (~before & ~self.odd & self.at_field_start)
+        faulty = np.zeros(line_count, bool)
+        faulty[self.line[closes & ~self.at_field_end]] = True
+        ends_inside = np.full(line_count, entered_inside)
+        ends_inside[self.line.take(self.line_closers)] = after.take(self.line_closers)
+        return before, faulty, ends_inside & ~faulty
+
+
+def read_quotes(marks: Marks, is_quote: Flags, comments: Ints, limit: int, undecided_from: int) -> Quoting:
+    """A record is at most `limit` bytes. One that is still open may close later if it starts at `undecided_from` on."""
+    runs, count = _Runs(marks, is_quote), len(marks.line_marks)
+    inside, faulty, opens = runs.walk(count, entered_inside=False)
+    faulty[comments] = opens[comments] = False
+    continued, lines = NO_ROWS, count
+    is_continued = np.zeros(count, bool)
+
+    if len(heads := np.flatnonzero(opens)):
+        inside_if_continued, faulty_if_continued, stays_open = runs.walk(count, entered_inside=True)
+        enders = np.append(np.flatnonzero(~stays_open), count)
+        tails = enders[np.searchsorted(enders, heads, side="right")]
+        starts, is_open = marks.line_starts[heads], tails == count
+        tails = np.minimum(tails, count - 1)
+        sound = ~is_open & ~faulty_if_continued[tails] & (marks.line_ends[tails] - starts <= limit)
+        taken = first_come(heads, np.where(sound, tails, heads) + 1)
+        lines = int(heads[taken & is_open & (starts >= undecided_from)].min(initial=count))
+        continued = ranges(heads[taken & sound] + 1, tails[taken & sound] + 1)
+        is_continued[continued] = True
+        faulty[heads[taken & ~sound]] = True
+        faulty[continued] = False
+        inside = np.where(is_continued.take(runs.line), inside_if_continued, inside)
+
+    ignored = faulty.copy()
+    ignored[comments] = ~is_continued[comments]
+    counts = ~ignored.take(runs.line) if ignored.any() else np.ones(len(inside), bool)
+    inside &= counts
+    opening = counts & ~inside & runs.at_field_start
+    ends_field, opens_field = ~is_quote, np.zeros(len(is_quote), bool)
+    opens_field[runs.first] = opening
+    covering = np.flatnonzero(inside[1:] & (runs.first[1:] - runs.last[:-1] > 1))
+    ends_field[ranges(runs.last[covering] + 1, runs.first[covering + 1])] = False
+    long = NO_ROWS if runs.first is runs.last else np.flatnonzero(runs.last > runs.first)
+    doubled = long[inside[long] | (opening[long] & (runs.last[long] - runs.first[long] > 1))]
+    stray = runs.last[counts & ~inside & ~runs.at_field_start & runs.odd]
+    return Quoting(lines, continued, np.flatnonzero(faulty), ends_field, opens_field, runs.first[doubled], stray)

@@ -1,0 +1,1 @@
+"""Whole jobs: find the files, run the Mapper, judge the gates, publish."""

@@ -1,0 +1,101 @@
+"""What a job did. Every report is a view of this."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+import pyarrow as pa
+
+from dqmap.counters import TOTALS, Tally
+from dqmap.errors import UsageError
+from dqmap.gates import Status, Verdict
+from dqmap.mapper import Split
+from dqmap.runtime import quarantine
+from dqmap.runtime.quarantine import Example
+from dqmap.storage import Location
+
+
+@dataclass(frozen=True)
+class FileNote:
+    file: str
+    message: str
+
+
+@dataclass(repr=False)
+class Result:
+    run_id: str
+    status: Status
+    tally: Tally
+    gates: list[Verdict]
+    errors: list[FileNote]  # the unreadable files
+    warnings: list[FileNote]
+    splits: list[tuple[Split, Tally]]
+    examples: list[Example]
+    rules: str | None = None
+    output: Location | None = None
+    parts: list[Location] = field(default_factory=list)  # published by this run
+    quarantine: list[Location] | None = None  # None if the rejects were only counted
+    published: bool = False
+    runtime: dict[str, Any] = field(default_factory=dict)
+
+    def __repr__(self) -> str:
+        return f"<dqmap.Result {self.status}: {', '.join(f'{n:,} {name}' for name, n in self.records.items())}>"
+
+    @property
+    def passed(self) -> bool:
+        """True for a run that only warned, too."""
+        return self.status != "failed"
+
+    @property
+    def records(self) -> dict[str, int]:
+        return {name: self.tally.records[name] for name in TOTALS}
+
+    @property
+    def counters(self) -> Counter[str]:
+        return _largest_first(self.tally.counters)
+
+    @property
+    def failures(self) -> Counter[str]:
+        return _largest_first(self.tally.failures)
+
+    @property
+    def repairs(self) -> Counter[str]:
+        return _largest_first(self.tally.repairs)
+
+    @property
+    def rejects(self) -> pa.Table:
+        return pa.Table.from_batches(self.reject_batches(), quarantine.SCHEMA)
+
+    def reject_batches(self) -> Iterator[pa.RecordBatch]:
+        """The rejects in input order, without holding them all in memory."""
+        if self.quarantine is None:
+            raise UsageError("this run counted its rejects without keeping them")
+        return quarantine.read_quarantine(self.quarantine)
+
+    def to_dict(self) -> dict[str, Any]:
+        """What `--json` prints."""
+        return {
+            "status": self.status,
+            "run_id": self.run_id,
+            "rules": self.rules,
+            "output": self.output and self.output.name,
+            "published": self.published,
+            "records": self.records,
+            "counters": self.counters,
+            "failures": self.failures,
+            "repairs": self.repairs,
+            "gates": [asdict(verdict) for verdict in self.gates],
+            "errors": [asdict(note) for note in self.errors],
+            "warnings": [asdict(note) for note in self.warnings],
+            "examples": [asdict(example) for example in self.examples],
+            "splits": [
+                {**vars(split), "read": tally.records["read"], "counters": _largest_first(tally.counters)}
+                for split, tally in self.splits
+            ],
+            "runtime": self.runtime,
+        }
+
+
+def _largest_first(counts: Counter[str]) -> Counter[str]:
+    return Counter(dict(sorted(((name, n) for name, n in counts.items() if n), key=lambda item: (-item[1], item[0]))))

@@ -1,0 +1,122 @@
+"""Column checks."""
+
+from typing import ClassVar
+
+import pyarrow as pa
+import pyarrow.compute as pc
+from pydantic import NonNegativeInt
+
+from dqmap.config import Invalid, within
+from dqmap.errors import listing
+from dqmap.rules.kinds import Check, ValueType
+from dqmap.rules.text import checked_pattern
+
+
+def require_text(type: ValueType) -> None:
+    if type.arrow != pa.string():
+        raise Invalid(f"applies to text, and this column's type is {type.key}")
+
+
+class _Bound(Check):
+    argument = str
+    comparison: ClassVar[str]
+    wording: ClassVar[str]
+
+    def __init__(self, argument: str, type: ValueType) -> None:
+        if type.arrow == pa.string():
+            raise Invalid("would compare text, where '9' is more than '10'; give the column a `type`")
+        self.bound, self.message = type.literal(argument), f"must be {self.wording} {argument}"
+
+    def passes(self, values: pa.Array) -> pa.Array:
+        return pc.call_function(self.comparison, [values, self.bound])
+
+
+class Min(_Bound):
+    """The value is this or more."""
+
+    key, comparison, wording = "min", "greater_equal", "at least"
+
+
+class Max(_Bound):
+    """The value is this or less."""
+
+    key, comparison, wording = "max", "less_equal", "at most"
+
+
+class GreaterThan(_Bound):
+    """The value is more than this."""
+
+    key, comparison, wording = "gt", "greater", "greater than"
+
+
+class LessThan(_Bound):
+    """The value is less than this."""
+
+    key, comparison, wording = "lt", "less", "less than"
+
+
+class In(Check):
+    """The value is one of these."""
+
+    key = "in"
+    argument = list[str]
+    wording = "one of"
+
+    def __init__(self, argument: list[str], type: ValueType) -> None:
+        values = []
+        for place, text in enumerate(argument):
+            with within(place):
+                values.append(type.literal(text))
+        self.values, self.message = pa.array(values, type.arrow), f"must be {self.wording}: {listing(argument)}"
+
+    def passes(self, values: pa.Array) -> pa.Array:
+        return pc.is_in(values, self.values)
+
+
+class NotIn(In):
+    """The value is none of these."""
+
+    key = "not_in"
+    wording = "none of"
+
+    def passes(self, values: pa.Array) -> pa.Array:
+        return pc.invert(super().passes(values))
+
+
+class Pattern(Check):
+    """The whole value matches this regular expression (RE2)."""
+
+    key = "pattern"
+    argument = str
+
+    def __init__(self, argument: str, type: ValueType) -> None:
+        require_text(type)
+        self.pattern, self.message = rf"\A(?:{checked_pattern(argument)})\z", f"must match the pattern {argument}"
+
+    def passes(self, values: pa.Array) -> pa.Array:
+        return pc.match_substring_regex(values, self.pattern)
+
+
+class _Length(Check):
+    argument = NonNegativeInt
+    comparison: ClassVar[str]
+    wording: ClassVar[str]
+
+    def __init__(self, argument: int, type: ValueType) -> None:
+        require_text(type)
+        self.length, self.message = argument, f"must have {self.wording} {argument} characters"
+
+    def passes(self, values: pa.Array) -> pa.Array:
+        return pc.call_function(self.comparison, [pc.utf8_length(values), pa.scalar(self.length)])
+
+
+class MinLength(_Length):
+    """The value has this many characters or more."""
+
+    key, comparison, wording = "min_length", "greater_equal", "at least"
+
+
+class MaxLength(_Length):
+    """The value has this many characters or fewer."""
+
+    key, comparison, wording = "max_length", "less_equal", "at most"

@@ -1,0 +1,92 @@
+"""The kinds of rule. Defining a subclass with a `key` is all it takes to add one to the language."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, ClassVar
+
+import pyarrow as pa
+
+from dqmap.config import Invalid
+from dqmap.formats.options import InputOptions
+from dqmap.mapper import Spelling
+
+if TYPE_CHECKING:
+    from dqmap.rules.model import ColumnSpec
+
+
+@dataclass(frozen=True)
+class Notation:
+    """What settles how a value's text is read."""
+
+    decimal_mark: str | None = None
+    delimiter: str = ","
+
+    @classmethod
+    def of(cls, options: InputOptions, spelling: Spelling) -> "Notation":
+        return cls(options.decimal_mark, spelling.delimiter)
+
+
+class Kind(ABC):
+    """A subclass's docstring is its entry in the rule reference."""
+
+    key: ClassVar[str]
+    kinds: ClassVar[dict[str, Any]]
+
+    def __init_subclass__(cls) -> None:
+        if "key" in vars(cls):
+            cls.kinds[cls.key] = cls
+
+
+class ValueType(Kind):
+    """What a column's text is read as."""
+
+    kinds: ClassVar[dict[str, type["ValueType"]]] = {}
+    arrow: pa.DataType
+
+    def __init__(self, column: "ColumnSpec") -> None:  # noqa: B027
+        """Raises `Invalid` if the column's keys do not suit this type."""
+
+    @abstractmethod
+    def parse(self, text: pa.Array, notation: Notation) -> pa.Array:
+        """Each value exactly, or null."""
+
+    @abstractmethod
+    def explain(self, text: pa.Array, notation: Notation) -> str | pa.Array:
+        """Why these values did not parse, to follow the column's name. It never repeats a value."""
+
+    def literal(self, text: str) -> pa.Scalar:
+        """A value written in the rules file."""
+        values, notation = pa.array([text], pa.string()), Notation(".")
+        if (value := self.parse(values, notation)[0]).is_valid:
+            return value
+        why = self.explain(values, notation)
+        raise Invalid(f"'{text}' {why if isinstance(why, str) else why[0].as_py()}")
+
+
+class Repair(Kind):
+    """Mends text before it is read as its type. A value that it does not apply to stays as it is."""
+
+    kinds: ClassVar[dict[str, type["Repair"]]] = {}
+    argument: ClassVar[Any] = None  # its type; None for a repair that is written as a bare name
+
+    def __init__(self, argument: Any, column: "ColumnSpec") -> None:  # noqa: B027
+        """Raises `Invalid` if the argument does not suit the column."""
+
+    @abstractmethod
+    def apply(self, text: pa.Array) -> pa.Array:
+        """Returning `text` itself says that nothing changed, which saves comparing."""
+
+
+class Check(Kind):
+    """Judges each value of one column on its own. Null passes."""
+
+    kinds: ClassVar[dict[str, type["Check"]]] = {}
+    argument: ClassVar[Any]
+    message: str  # follows the column's name
+
+    @abstractmethod
+    def __init__(self, argument: Any, type: ValueType) -> None:
+        """Raises `Invalid` if the argument does not suit the type."""
+
+    @abstractmethod
+    def passes(self, values: pa.Array) -> pa.Array: ...

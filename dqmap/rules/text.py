@@ -1,0 +1,45 @@
+"""Text kernels with cheap guards in front, for the usual case where there is nothing to do."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from dqmap.arrays import Flags, flags, text_buffers, text_bytes
+from dqmap.config import Invalid
+
+
+def is_ascii(text: pa.Array) -> bool:
+    return bool(text_bytes(text).max(initial=0) < 0x80)
+
+
+def trimmed(text: pa.Array) -> pa.Array:
+    """Without the spaces at either end, no-break ones too. It is `text` itself if there are none."""
+    data = text_bytes(text).view(np.int8)  # signed, so that one comparison finds spaces and non-ASCII
+    if data.min(initial=127) > ord(" "):
+        return text
+    offsets, whole = text_buffers(text)
+    edges = whole.view(np.int8)
+    if min(edges.take(offsets[:-1], mode="clip").min(), edges.take(offsets[1:] - 1, mode="clip").min()) > ord(" "):
+        return text
+    return pc.utf8_trim_whitespace(text)
+
+
+def matches_any(text: pa.Array, markers: Sequence[str]) -> Flags:
+    offsets, _ = text_buffers(text)
+    lengths = offsets[1:] - offsets[:-1]
+    found = np.zeros(len(text), bool)
+    for length in {len(marker.encode()) for marker in markers}:
+        found |= lengths == length
+    if any(markers) and len(rows := np.flatnonzero(found)):
+        found[rows] = flags(pc.is_in(text.take(rows), pa.array(markers, pa.string())))
+    return found
+
+
+def checked_pattern(pattern: str) -> str:
+    try:
+        pc.match_substring_regex(pa.array([""]), pattern)
+    except pa.ArrowInvalid as error:
+        raise Invalid(f"{error}. Patterns use RE2, which has no look-around or back-references") from None
+    return pattern

@@ -1,0 +1,1 @@
+"""Runs Mappers over splits and publishes what they wrote. It knows nothing of rules."""

@@ -1,0 +1,76 @@
+"""One try at one task, and what every executor must be able to do with it."""
+
+import secrets
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass, field
+from typing import Any
+
+from dqmap.errors import RunError
+
+
+class Cancelled(BaseException):
+    """Not an Exception, so that a Mapper's own `except Exception` lets it through."""
+
+
+class AttemptError(RunError):
+    """Another attempt may fare better."""
+
+
+@dataclass(frozen=True)
+class Progress:
+    done: int = 0  # bytes of the split
+    began: int | None = None  # where reading began, if that was a guess
+    record: str = ""  # the record in hand, in words
+
+
+@dataclass
+class Attempt:
+    task: str
+    number: int
+    progress: Progress = field(default_factory=Progress)
+    cancelled: bool = False
+
+    def __post_init__(self) -> None:
+        self.name = f"{self.task}-{self.number}"
+
+    def file_stem(self) -> str:
+        """New each time: an attempt given up for dead may still be writing."""
+        return f"{self.name}-{secrets.token_hex(4)}"
+
+    def beat(self, progress: Progress) -> None:
+        self.progress = progress
+        if self.cancelled:
+            raise Cancelled
+
+
+Task = Callable[[Attempt], Any]
+
+
+class Executor(ABC):
+    slots: int
+    speculates = False  # whether a second attempt elsewhere can be faster
+
+    @abstractmethod
+    def submit(self, task: Task, attempt: Attempt) -> "Future[Any]": ...
+
+    def cancel(self, attempt: Attempt) -> None:
+        attempt.cancelled = True
+
+    @abstractmethod
+    def close(self) -> None:
+        """Returns once no attempt is running."""
+
+
+class Threads(Executor):
+    """For code that spends its time in Arrow and numpy, which release the GIL."""
+
+    def __init__(self, slots: int) -> None:
+        self.slots, self.pool = slots, ThreadPoolExecutor(slots, "dqmap")
+
+    def submit(self, task: Task, attempt: Attempt) -> "Future[Any]":
+        return self.pool.submit(task, attempt)
+
+    def close(self) -> None:
+        self.pool.shutdown(cancel_futures=True)
