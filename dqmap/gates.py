@@ -72,7 +72,7 @@ class Metrics:
     def total(self, names: Sequence[str]) -> Fraction | None:
         """None if a statistic has no value, for want of rows."""
         values = [self.statistics[name] if name in self.statistics else self._count(name) for name in names]
-        return None if None in values else sum(filter(None, values), Fraction())
+        return None if None in values else Fraction(sum(filter(None, values)))
 
     def _count(self, name: str) -> int:
         tally = self.tally

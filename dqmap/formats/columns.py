@@ -40,7 +40,7 @@ class Request:
     extras_refused: str = ""
     known_extras: tuple[str, ...] = ()
     # Whether any row of a batch would be clean. It tells a title line from data.
-    passes: Callable[[pa.RecordBatch, Spelling], bool] = lambda batch, spelling: True  # noqa: E731
+    passes: Callable[[pa.RecordBatch, Spelling], bool] = lambda batch, spelling: True
 
     @cached_property
     def spellings(self) -> dict[str, str]:

@@ -90,7 +90,7 @@ class _LaterHeaders:
             suspects, raw = suspects[found], raw.filter(arrow_flags(found))
         distinct = raw.view(pa.binary()).dictionary_encode()
         repeats = [self._repeats(split_names(text, records.dialect)[0]) for text in distinct.dictionary.to_pylist()]
-        return suspects[np.array(repeats, bool)[distinct.indices.to_numpy()]]
+        return suspects[flags(pa.array(repeats, pa.bool_()).take(distinct.indices))]
 
     def _opening_like_a_name(self, records: Records) -> Ints:
         text, firsts = np.frombuffer(records.data, np.uint8), records.fields[:-1]

@@ -50,7 +50,7 @@ class InputFile:
 
 
 def find_files(addresses: Sequence[Address], spool: Callable[[], Location]) -> list[InputFile]:
-    """The files that `addresses` name, in order, each once. A pipe can be read only once, so it is copied to `spool`."""
+    """The files that `addresses` name, in order, each once. A pipe is copied to `spool`, to be read again."""
     files: dict[str, InputFile] = {}
     for address in addresses:
         location = Location.of(address)

@@ -129,7 +129,8 @@ class _Top:
 
     def _dialect(self, delimiter: str) -> Dialect:
         quote, escape = self.options.quote, self.options.escape
-        return Dialect(*map(str.encode, (delimiter, quote, "" if escape == quote else escape, self.options.comment)))
+        escape = "" if escape == quote else escape
+        return Dialect(delimiter.encode(), quote.encode(), escape.encode(), self.options.comment.encode())
 
     def _readings(self, offset: int, line: bytes) -> list[_Header]:
         """The record at `offset`, split on each separator that it may have."""

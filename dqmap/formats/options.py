@@ -12,7 +12,9 @@ PartFormat = Literal["parquet", "csv", "jsonl"]
 
 
 class InputOptions(Model):
-    format: Literal["csv"] | None = Field(None, description="By default, told from each file's name.")
+    format: Literal["csv", "jsonl", "json", "parquet", "xlsx", "fixed"] | None = Field(
+        None, description="By default, told from each file's name."
+    )
     nulls: tuple[str, ...] = Field(("",), description="The values that mean null.")
     encoding: str = Field("utf-8", description="Any encoding that Python knows. It is never guessed.")
     delimiter: str | None = Field(None, description="By default, whichever of `,` `;` tab `|` the header uses.")

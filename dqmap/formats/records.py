@@ -155,7 +155,7 @@ def _starting_with(data: bytes, marks: Marks, prefix: bytes) -> Ints:
 
 
 def _lost_separators(data: bytes, marks: Marks, quoting: Quoting, closers: Ints, fields: Ints) -> Ints:
-    """Records like `7"Oak, red"`: two unquoted fields with odd quotes, the later ending in one that follows no digit."""
+    """As in `7"Oak, red"`: two unquoted fields with odd quotes, the later ending in one after no digit."""
     if len(quoting.stray) < 2 or marks.is_quote is None:
         return NO_ROWS
     owners = np.searchsorted(closers, quoting.stray)

@@ -2,6 +2,7 @@
 
 import codecs
 import io
+from itertools import pairwise
 from typing import Self
 
 import numpy as np
@@ -71,7 +72,7 @@ class TextWindow:
         if not self.decoder:
             return positions
         cuts = [0, *(positions - self.held_from).tolist()]
-        sizes = [len(self.as_saved(self.held[start:end])) for start, end in zip(cuts, cuts[1:], strict=False)]
+        sizes = [len(self.as_saved(self.held[start:end])) for start, end in pairwise(cuts)]
         return self.origin + np.cumsum(sizes, dtype=np.int64)
 
     def as_saved(self, data: bytes) -> bytes:

@@ -27,7 +27,7 @@ class Writer(ABC):
     def write(self, batch: pa.RecordBatch) -> None: ...
 
     def close(self) -> dict[str, Location]:
-        """The files written, by the folder within OUT that each belongs in."""
+        """The files written, by the folder within OUT that each belongs in: "" or, say, "day=1/"."""
         self.sink.close()
         return {"": self.location}
 

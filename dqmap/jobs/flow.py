@@ -18,7 +18,7 @@ from dqmap.formats.options import OutputOptions
 from dqmap.formats.readers import open_source
 from dqmap.formats.source import Source
 from dqmap.gates import Gate, Metrics, judge, overall
-from dqmap.jobs.columns import output_schema
+from dqmap.jobs.columns import OutputColumns
 from dqmap.jobs.result import FileNote, Result
 from dqmap.runtime.attempt import Threads
 from dqmap.runtime.commit import Mode, Target
@@ -64,11 +64,13 @@ class _Run:
         self.files = find_files(plan.inputs, lambda: self.temporary / new_run_id())
         self._check_places()
         self.scratch = self._scratch_folder()
+        kept = self.target.parts() if self.target and plan.mode == "append" else {}
+        self.columns = OutputColumns(plan.declared, plan.options, kept)
 
     def result(self) -> Result:
         plan = self.plan
         sources, unreadable = self._open_files()
-        schema = output_schema(plan.declared, sources)
+        schema = self.columns.schema(sources)
         is_known = not any(source.open_ended for source in sources)
         output = plan.options if self.target else None
         job = replace(plan.job, schema=schema if is_known else None, output=output, scratch=self.scratch)
@@ -120,7 +122,7 @@ class _Run:
         return scratch
 
     def _open_files(self) -> tuple[list[Source], dict[str, str]]:
-        sources, unreadable, request = [], {}, self.plan.request
+        sources, unreadable, request = [], {}, self.columns.request(self.plan.request)
         for file in self.files:
             try:
                 sources.append(open_source(file, request))
@@ -167,6 +169,7 @@ class _Run:
             written = execution.finish_parts(None, self.scratch, self.plan.options, schema)
             if sum(part.rows for part in written) != result.records["clean"]:
                 raise RunError("the parts do not hold one row for each clean record")
+            self.columns.check(written[0].schema)
             parts = {
                 f"{folder}part-m-{index:05}-{self.id}.{self.plan.options.format}": file
                 for index, part in enumerate(written)

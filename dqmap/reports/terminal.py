@@ -10,6 +10,8 @@ from typing import TYPE_CHECKING
 import typer
 
 if TYPE_CHECKING:
+    from rich.progress import Progress, TaskID
+
     from dqmap.jobs.result import Result
     from dqmap.runtime.quarantine import Example
 
@@ -86,7 +88,8 @@ def _ending(result: "Result") -> str:
 @contextmanager
 def progress_bar() -> Iterator[Callable[[int, int], None] | None]:
     """A bar on standard error, if that is a terminal and once the work proves long."""
-    started, bars = time.monotonic(), []
+    started = time.monotonic()
+    bars: list[tuple[Progress, TaskID]] = []
 
     def show(done: int, total: int) -> None:
         if not bars and time.monotonic() - started > _PROGRESS_AFTER_SECONDS:

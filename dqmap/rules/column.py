@@ -13,8 +13,8 @@ from dqmap.config import within
 from dqmap.formats.options import InputOptions
 from dqmap.mapper import Change, Failure
 from dqmap.rules.cells import Cells
+from dqmap.rules.column_spec import ColumnSpec
 from dqmap.rules.kinds import Check, Notation, Repair, ValueType
-from dqmap.rules.model import ColumnSpec
 from dqmap.rules.text import matches_any, trimmed
 
 

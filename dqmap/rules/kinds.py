@@ -11,7 +11,7 @@ from dqmap.formats.options import InputOptions
 from dqmap.mapper import Spelling
 
 if TYPE_CHECKING:
-    from dqmap.rules.model import ColumnSpec
+    from dqmap.rules.column_spec import ColumnSpec
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,7 @@ class ValueType(Kind):
     kinds: ClassVar[dict[str, type["ValueType"]]] = {}
     arrow: pa.DataType
 
-    def __init__(self, column: "ColumnSpec") -> None:  # noqa: B027
+    def __init__(self, column: "ColumnSpec") -> None:
         """Raises `Invalid` if the column's keys do not suit this type."""
 
     @abstractmethod
@@ -69,7 +69,7 @@ class Repair(Kind):
     kinds: ClassVar[dict[str, type["Repair"]]] = {}
     argument: ClassVar[Any] = None  # its type; None for a repair that is written as a bare name
 
-    def __init__(self, argument: Any, column: "ColumnSpec") -> None:  # noqa: B027
+    def __init__(self, argument: Any, column: "ColumnSpec") -> None:
         """Raises `Invalid` if the argument does not suit the column."""
 
     @abstractmethod

@@ -10,13 +10,14 @@ import pyarrow as pa
 from dqmap.counters import FOOTER, Tally
 from dqmap.errors import RunError
 from dqmap.formats.options import OutputOptions
+from dqmap.formats.schemas import merge_schemas
 from dqmap.formats.source import Source
 from dqmap.mapper import Split
 from dqmap.runtime import quarantine
 from dqmap.runtime.attempt import Attempt
 from dqmap.runtime.driver import Driver, OutOfAttempts
 from dqmap.runtime.job import Job, Settings
-from dqmap.runtime.outputs import Written, merge_schemas, write_all
+from dqmap.runtime.outputs import Written, write_all
 from dqmap.runtime.quarantine import Example
 from dqmap.runtime.spill import Spill
 from dqmap.runtime.task import MapTask, TaskResult
@@ -73,7 +74,7 @@ class Execution:
 
     def _survey(self) -> dict[str, MapTask]:
         """The tasks that have yet to run, or that began somewhere other than where their neighbour ended."""
-        self.mapped, self.unreadable, to_run = [], {}, {}
+        self.mapped, self.unreadable, to_run = [], {}, dict[str, MapTask]()
         for file, named in groupby(self.tasks.items(), lambda item: item[1].split.file):
             mapped: list[Mapped] = []
             again: dict[str, MapTask] = {}

@@ -79,7 +79,7 @@ class TaskContext(Context):
         raise NotImplementedError
 
     def count(self, name: str | Enum, amount: int = 1) -> None:
-        self._tally.counters[name] += amount
+        self._tally.counters[name.name if isinstance(name, Enum) else name] += amount
 
     def write(self, value: Any, *, output: str | None = None, key: Any = None) -> None:
         if self._output:
@@ -108,7 +108,6 @@ class TaskContext(Context):
         above = self.cursor.above
         self._tally.counters.update(above)
         self._tally.records.update(read=above.total(), skipped=above.total())
-        outputs = {None: self._output.close()} if self._output else {}
-        return TaskResult(
-            self.cursor, self._tally, self._accountant.examples, outputs, self._spill and self._spill.close()
-        )
+        outputs: dict[str | None, Written] = {None: self._output.close()} if self._output else {}
+        rejects = self._spill.close() if self._spill else None
+        return TaskResult(self.cursor, self._tally, self._accountant.examples, outputs, rejects)
