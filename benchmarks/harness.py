@@ -15,6 +15,7 @@ from pathlib import Path
 HERE = Path(__file__).parent
 RULES = HERE.parent / "rules"
 DATA = Path(os.environ.get("DQMAP_BENCH_DIR", HERE.parent / "build" / "bench")).absolute()
+SCALE = float(os.environ.get("DQMAP_BENCH_SCALE", "1"))  # below 1 for a quick trial, in a folder of its own
 
 
 @dataclass(frozen=True)

@@ -1,11 +1,11 @@
 """The main job: 27 million canteen orders, one in a thousand bad."""
 
 import workloads
-from harness import RULES, Cell, dqmap, generated, peer
+from harness import RULES, SCALE, Cell, dqmap, generated, peer
 
 
 def orders():
-    return generated("orders.csv", workloads.orders)
+    return generated("orders.csv", workloads.orders, int(27_000_000 * SCALE))
 
 
 def all_bad(path, source):
