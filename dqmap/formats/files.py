@@ -7,25 +7,38 @@ import sys
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
+from functools import cached_property
 from pathlib import Path, PurePosixPath
 from typing import BinaryIO
+from zipfile import ZipInfo
 
-import pyarrow as pa
 from pyarrow.fs import FileInfo, FileType
 
-from dqmap.errors import UsageError
+from dqmap.errors import UnreadableFile, UsageError
+from dqmap.formats import archives
 from dqmap.storage import Location
 
-_CODECS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd"}
+# Not .xls or .txt: such names are given to every kind of content.
+_FORMATS = {
+    **dict.fromkeys((".csv", ".tsv"), "csv"),
+    **dict.fromkeys((".jsonl", ".ndjson"), "jsonl"),
+    **dict.fromkeys((".xlsx", ".xlsm", ".xlsb", ".ods"), "xlsx"),
+    ".json": "json",
+    ".parquet": "parquet",
+}
 
 Address = str | os.PathLike[str] | Location
 
 
 @dataclass(frozen=True)
 class InputFile:
+    """A file, or one member of the zip archive at `location`."""
+
     location: Location
-    size: int
+    stored_size: int
     modified: int | None  # nanoseconds
+    member: ZipInfo | None = None
+    fault: str = ""  # why it is an archive that cannot be listed
 
     @classmethod
     def of(cls, location: Location, info: FileInfo) -> "InputFile":
@@ -33,20 +46,62 @@ class InputFile:
 
     @property
     def name(self) -> str:
-        return self.location.name
+        return f"{self.location.name}/{self.member.filename}" if self.member else self.location.name
+
+    @property
+    def size(self) -> int:
+        return self.member.compress_size if self.member else self.stored_size
+
+    @cached_property
+    def named_format(self) -> str | None:
+        """What the name says, under any compression suffix."""
+        stem, suffix = os.path.splitext(self.name.lower())  # noqa: PTH122
+        return _FORMATS.get(PurePosixPath(stem).suffix if suffix in archives.SUFFIXES else suffix)
 
     @property
     def codec(self) -> str | None:
-        return _CODECS.get(PurePosixPath(self.name).suffix.lower())
+        """Set if the content must be unpacked, and so can be read only from its start."""
+        return "zip" if self.member else self._compression
+
+    @cached_property
+    def _compression(self) -> str | None:
+        """Told by content, since browsers and transfer tools unpack files without renaming them."""
+        if self.named_format and not self.name.lower().endswith(archives.SUFFIXES):
+            return None
+        with self._stored() as stream:
+            return archives.codec_of(stream.read(archives.MAGIC_BYTES))
 
     def stream(self) -> BinaryIO:
-        """The content from its start, decompressed."""
-        file = self.location.open()
-        return pa.CompressedInputStream(file, self.codec) if self.codec else file  # type: ignore[no-any-return]
+        """The content from its start, decompressed. Reading raises `UnreadableFile` if an archive is damaged."""
+        codec = self._compression
+        return archives.decompressed(self._stored(), codec) if codec and codec != "zip" else self._stored()
+
+    def start(self, size: int) -> bytes:
+        with self.stream() as stream:
+            return stream.read(size)
+
+    def unpacked(self) -> list["InputFile"]:
+        """Its members if it is a zip archive, or else itself."""
+        try:
+            if self._compression == "zip":
+                with self._stored() as archive:
+                    if members := archives.members(archive):
+                        return [replace(self, member=member) for member in members]
+        except UnreadableFile as error:
+            return [replace(self, fault=str(error))]
+        except PermissionError:
+            pass  # reported with the other unreadable files, when it is opened
+        return [self]
 
     def has_changed(self) -> bool:
         info = self.location.info()
-        return (info.size, info.mtime_ns) != (self.size, self.modified)
+        return (info.size, info.mtime_ns) != (self.stored_size, self.modified)
+
+    def _stored(self) -> BinaryIO:
+        if self.fault:
+            raise UnreadableFile(self.fault)
+        file: BinaryIO = self.location.open()
+        return archives.open_member(file, self.member) if self.member else file
 
 
 def find_files(addresses: Sequence[Address], spool: Callable[[], Location]) -> list[InputFile]:
@@ -59,7 +114,7 @@ def find_files(addresses: Sequence[Address], spool: Callable[[], Location]) -> l
             raise UsageError(f"{location}: no such file, or no file in it or matching it")
         for file in found:
             files.setdefault(file.location.identity, file)
-    return list(files.values())
+    return [member for file in files.values() for member in file.unpacked()]
 
 
 def matching_files(location: Location) -> Iterator[InputFile]:

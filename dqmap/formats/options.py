@@ -4,9 +4,11 @@ import codecs
 import re
 from typing import Literal, Self
 
+import pyarrow as pa
 from pydantic import Field, NonNegativeInt, field_validator, model_validator
 
 from dqmap.config import Invalid, Model
+from dqmap.errors import suggest
 
 PartFormat = Literal["parquet", "csv", "jsonl"]
 
@@ -72,3 +74,24 @@ class InputOptions(Model):
 class OutputOptions(Model):
     format: PartFormat = "parquet"
     header: bool = Field(True, description="Whether each CSV part starts with the column names.")
+    partition_by: tuple[str, ...] = Field((), description="Columns whose values become `key=value` folders of OUT.")
+
+    @field_validator("partition_by", mode="before")
+    @classmethod
+    def _one_or_many(cls, names: object) -> object:
+        return [names] if isinstance(names, str) else names
+
+    def check(self, declared: pa.Schema) -> None:
+        """Raises `Invalid`, with a path within `output`, unless rows with these columns can be written."""
+        for place, name in enumerate(self.partition_by):
+            if name not in declared.names:
+                mistake = f"unknown column '{name}'; {suggest(name, declared.names)}"
+            elif name in self.partition_by[:place]:
+                mistake = f"'{name}' is repeated; keep one"
+            elif name.startswith(("_", ".")):
+                mistake = f"readers skip a folder whose name starts with {name[0]}; rename the column '{name}'"
+            elif len(declared) == place + 1:
+                mistake = "no column would be left for the parts; leave one out, or declare another"
+            else:
+                continue
+            raise Invalid(mistake, "partition_by", place)

@@ -99,10 +99,6 @@ class TextWindow:
             return self.decoder.decode(data, self.exhausted).encode("utf-8", "surrogatepass")
         except UnicodeError as error:
             raise UnreadableFile(f"it is not in the encoding {self.encoding} ({error}); set `encoding`") from None
-        except OSError as error:
-            if error.errno or not self.file.codec:
-                raise
-            raise UnreadableFile(f"the archive is cut off or damaged ({error}); ask for it again") from None
 
 
 def not_utf8(data: bytes, starts: Ints, ends: Ints) -> Ints:

@@ -4,6 +4,7 @@ import base64
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from contextlib import suppress
+from importlib import import_module
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -112,6 +113,8 @@ class CsvWriter(Writer):
 def open_writer(location: Location, schema: pa.Schema, options: OutputOptions) -> Writer:
     if options.format == "csv":
         return CsvWriter(location, schema, header=options.header)
+    if options.format == "jsonl":
+        return import_module("dqmap.formats.jsonl_writer").JsonLinesWriter(location, schema)  # type: ignore[no-any-return]
     return ParquetWriter(location, schema)
 
 
