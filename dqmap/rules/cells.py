@@ -6,6 +6,7 @@ import numpy as np
 import pyarrow as pa
 
 from dqmap.arrays import NO_ROWS, Flags, Ints, arrow_flags, without
+from dqmap.rules.typed import plain
 
 
 @dataclass(frozen=True)
@@ -18,7 +19,7 @@ class Cells:
     @classmethod
     def encoded(cls, column: pa.Array) -> "Cells":
         if pa.types.is_dictionary(column.type):
-            values = column.dictionary
+            values = plain(column.dictionary)
             if column.null_count:
                 values = pa.concat_arrays([values, pa.nulls(1, values.type)])
             return cls(values, column.indices.cast(pa.int32()).fill_null(len(column.dictionary)).to_numpy())

@@ -1,5 +1,6 @@
 """Column checks."""
 
+from decimal import ROUND_CEILING, ROUND_FLOOR
 from typing import ClassVar
 
 import pyarrow as pa
@@ -21,11 +22,12 @@ class _Bound(Check):
     argument = str
     comparison: ClassVar[str]
     wording: ClassVar[str]
+    rounding: ClassVar[str]  # for a bound that falls between two values of the type
 
     def __init__(self, argument: str, type: ValueType) -> None:
         if type.arrow == pa.string():
             raise Invalid("would compare text, where '9' is more than '10'; give the column a `type`")
-        self.bound, self.message = type.literal(argument), f"must be {self.wording} {argument}"
+        self.bound, self.message = type.literal(argument, self.rounding), f"must be {self.wording} {argument}"
 
     def passes(self, values: pa.Array) -> pa.Array:
         return pc.call_function(self.comparison, [values, self.bound])
@@ -34,25 +36,25 @@ class _Bound(Check):
 class Min(_Bound):
     """The value is this or more."""
 
-    key, comparison, wording = "min", "greater_equal", "at least"
+    key, comparison, wording, rounding = "min", "greater_equal", "at least", ROUND_CEILING
 
 
 class Max(_Bound):
     """The value is this or less."""
 
-    key, comparison, wording = "max", "less_equal", "at most"
+    key, comparison, wording, rounding = "max", "less_equal", "at most", ROUND_FLOOR
 
 
 class GreaterThan(_Bound):
     """The value is more than this."""
 
-    key, comparison, wording = "gt", "greater", "greater than"
+    key, comparison, wording, rounding = "gt", "greater", "greater than", ROUND_FLOOR
 
 
 class LessThan(_Bound):
     """The value is less than this."""
 
-    key, comparison, wording = "lt", "less", "less than"
+    key, comparison, wording, rounding = "lt", "less", "less than", ROUND_CEILING
 
 
 class In(Check):

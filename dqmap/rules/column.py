@@ -1,6 +1,7 @@
 """One declared column, bound to its type and ready to run."""
 
 import re
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
 
@@ -8,14 +9,15 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dqmap.arrays import Flags, Ints, flags, without
-from dqmap.config import within
+from dqmap.arrays import Flags, arrow_flags, flags, without
+from dqmap.config import Invalid, within
 from dqmap.formats.options import InputOptions
 from dqmap.mapper import Change, Failure
 from dqmap.rules.cells import Cells
 from dqmap.rules.column_spec import ColumnSpec
-from dqmap.rules.kinds import Check, Notation, Repair, ValueType
+from dqmap.rules.kinds import Check, Mask, Notation, Repair, ValueType
 from dqmap.rules.text import matches_any, trimmed
+from dqmap.rules.typed import by_kind, missing, spelled
 
 
 @dataclass
@@ -31,9 +33,15 @@ class Reading:
 
 class Column:
     def __init__(self, name: str, spec: ColumnSpec, options: InputOptions) -> None:
-        self.name, self.spec, self.nulls = name, spec, options.nulls
+        self.name, self.spec = name, spec
         self.reason = spec.reason or "BAD_" + re.sub(r"\W+", "_", name).strip("_").upper()
-        self.type = ValueType.kinds[spec.type](spec)
+        self.type = _bound_type(spec)
+        self.is_text = self.type.arrow == pa.string()
+        self.nulls = options.nulls if spec.nulls is None else spec.nulls
+        if spec.nulls and "" in options.nulls:
+            self.nulls += ("",)
+        with within("default"):
+            self.default = None if spec.default is None else self.type.literal(spec.default)
         self.repairs: list[Repair] = []
         for place, step in enumerate(spec.repair):
             [(key, argument)] = step.given().items()
@@ -43,55 +51,141 @@ class Column:
         for key, argument in spec.given().items():
             with within(key):
                 self.checks.append(Check.kinds[key](argument, self.type))
+        self.mask: Mask | None = None
+        if spec.mask:
+            [(key, argument)] = spec.mask.given().items()
+            with within("mask"):
+                self.mask = Mask.kinds[key](argument)
+            if spec.sensitive is False:
+                raise Invalid("a masked column is always sensitive", "sensitive")
+        self.sensitive = bool(spec.sensitive or spec.mask)
+        self.aborts = spec.on_fail == "abort"
+        self.output_type = pa.string() if self.mask else self.type.arrow
+
+    @property
+    def check_ids(self) -> list[str]:
+        keys = ["type", *["required"] * self.spec.required, *(check.key for check in self.checks)]
+        return [f"{self.name}.{key}" for key in keys]
 
     @property
     def ids(self) -> list[str]:
         """Of its checks and repairs."""
-        keys = ["type", *["required"] * self.spec.required, *(kind.key for kind in (*self.checks, *self.repairs))]
-        return [f"{self.name}.{key}" for key in keys]
+        keys = [*(repair.key for repair in self.repairs), *["default"] * (self.default is not None)]
+        return [*self.check_ids, *(f"{self.name}.{key}" for key in dict.fromkeys(keys))]
 
     def read(self, as_read: Cells, notation: Notation) -> Reading:
-        """Repairs, null markers and type."""
-        text, changes = self._without_markers(as_read.values), []
-        for repair in self.repairs:
-            if (mended := repair.apply(text)) is not text:
-                rows = as_read.rows(flags(pc.not_equal(text, mended)))
-                show = partial(_before_and_after, as_read.holding(text), as_read.holding(mended))
-                changes.append(Change(f"{self.name}.{repair.key}", self.name, rows, show))
-                text = mended
-        bare = text if self.type.arrow == pa.string() else trimmed(text)
-        if changes or bare is not text:
-            text = self._without_markers(bare)
-        values = self.type.parse(text, notation)
-        mistyped = np.zeros(len(text), bool)
-        reading = Reading(as_read.holding(values), as_read, mistyped, changes)
-        if values.null_count > text.null_count:
-            mistyped |= flags(pc.and_(values.is_null(), text.is_valid()))
-            rows = as_read.rows(mistyped)
-            why = self.type.explain(as_read.holding(text).at(rows), notation)
-            reading.failures.append(self._failure("type", why, rows, reading))
+        """Repairs, null markers, type and default. The cells may be text, typed, or a sparse union of such."""
+        reading = Reading(as_read, as_read, np.zeros(len(as_read.values), bool))
+        kinds = [as_read.values] if as_read.values.type == pa.string() else by_kind(as_read.values)
+        if self.is_text and (len(kinds) > 1 or kinds[0].type != pa.string()):  # repairs apply to all that is spelled
+            text = [spelled(kind) for kind in kinds if kind.type != pa.binary()]
+            kinds = [kind for kind in kinds if kind.type == pa.binary()] + ([pc.coalesce(*text)] if text else [])
+        parts, causes = [], []
+        for kind in kinds:
+            if kind.null_count == len(kind):
+                values = pa.nulls(len(kind), self.type.arrow)
+            elif kind.type == pa.string():
+                kind = self._repaired(kind, reading)
+                values = self.type.parse(kind, notation)
+            else:
+                kind = self._without_typed_markers(kind)
+                values = self.type.convert(kind)
+            parts.append(values)
+            if values.null_count > kind.null_count:
+                failed = missing(values) & ~missing(kind)
+                reading.mistyped |= failed
+                causes.append(_spread(self.type.explain(kind.filter(arrow_flags(failed)), notation), failed))
+        reading.cells = as_read.holding(parts[0] if len(parts) == 1 else pc.coalesce(*parts))
+        if causes:
+            why = pc.coalesce(*(cause.cast(pa.string()) for cause in causes)) if len(causes) > 1 else causes[0]
+            self._fail("type", why, reading.mistyped, reading, loses_value=True)
+        if self.default is not None and reading.cells.values.null_count:
+            absent = missing(reading.cells.values) & ~reading.mistyped
+            reading.cells = as_read.holding(pc.if_else(arrow_flags(absent), self.default, reading.cells.values))
+            self._changed("default", absent, as_read.values, reading.cells.values, reading)
         return reading
 
     def check(self, reading: Reading) -> None:
-        cells = reading.cells
-        present = flags(cells.values.is_valid()) if cells.values.null_count else None
-        if self.spec.required and present is not None:
-            reading.failures.append(
-                self._failure("required", "is missing", cells.rows(~present & ~reading.mistyped), reading)
-            )
+        values = reading.cells.values
+        null, failed = missing(values), np.zeros(len(values), bool)
+        if self.spec.required and values.null_count:
+            self._fail("required", "is missing", null & ~reading.mistyped, reading)
         for check in self.checks:
-            failing = ~flags(check.passes(cells.values))
-            if len(rows := cells.rows(failing if present is None else failing & present)):
-                reading.failures.append(self._failure(check.key, check.message, rows, reading))
+            if (passes := check.passes(values)).false_count:
+                failing = flags(pc.invert(passes)) & ~null
+                self._fail(check.key, check.message, failing, reading)
+                failed |= failing
+        if self.spec.on_fail == "clear" and not self.spec.required:
+            reading.cells = reading.cells.holding(without(values, failed))
+
+    def masked(self, cells: Cells) -> Cells:
+        """As they go to the output."""
+        return cells.holding(self.mask.apply(spelled(cells.values))) if self.mask else cells
+
+    def _repaired(self, text: pa.Array, reading: Reading) -> pa.Array:
+        start = text = self._without_markers(text)
+        changed: dict[str, tuple[Flags, pa.Array, pa.Array]] = {}
+        for repair in self.repairs:
+            if (mended := repair.apply(text)) is not text and (differs := flags(pc.not_equal(text, mended))).any():
+                earlier, before, _ = changed.get(repair.key, (differs, text, mended))  # a row counts once per id
+                changed[repair.key], text = (earlier | differs, before, mended), mended
+        for key, change in changed.items():
+            self._changed(key, *change, reading)
+        text = text if self.is_text else trimmed(text)
+        return text if text is start else self._without_markers(text)
 
     def _without_markers(self, text: pa.Array) -> pa.Array:
         return without(text, matches_any(text, self.nulls))
 
-    def _failure(self, key: str, why: str | pa.Array, rows: Ints, reading: Reading) -> Failure:
-        message = f"{self.name} {why}" if isinstance(why, str) else pc.binary_join_element_wise(self.name, why, " ")
-        return Failure(self.reason, rows, message, f"{self.name}.{key}", self.name, reading.as_read.at(rows))
+    def _without_typed_markers(self, values: pa.Array) -> pa.Array:
+        """A marker such as -999 or 9999-12-31 means null in a typed cell too."""
+        markers = [marker for marker in self.nulls if marker]
+        if not markers or pa.types.is_nested(values.type):
+            return values
+        marked = matches_any(spelled(values), markers)
+        for marker in markers:
+            with suppress(Invalid):
+                value = self.type.literal(marker)
+                marked |= flags(pc.equal(self.type.convert(values), value))
+        return without(values, marked)
+
+    def _changed(self, key: str, where: Flags, before: pa.Array, after: pa.Array, reading: Reading) -> None:
+        cells = reading.as_read
+        if len(rows := cells.rows(where)):
+            show = partial(_before_and_after, cells.holding(before), cells.holding(after))
+            reading.changes.append(Change(f"{self.name}.{key}", self.name, rows, show))
+
+    def _fail(self, key: str, why: str | pa.Array, where: Flags, reading: Reading, loses_value: bool = False) -> None:
+        """`where`, and `why` if it is an array, are by value."""
+        if not len(rows := reading.as_read.rows(where)):
+            return
+        if isinstance(why, str):
+            message = f"{self.name} {why}"
+        else:
+            causes = reading.as_read.holding(why).at(rows).dictionary_encode()
+            message = pc.binary_join_element_wise(self.name, causes.dictionary, " ").take(causes.indices)
+        clears = loses_value or self.spec.on_fail == "clear"
+        kept = self.spec.on_fail in ("warn", "clear") and not (clears and self.spec.required)
+        values = spelled(reading.as_read.at(rows))
+        reading.failures.append(Failure(self.reason, rows, message, f"{self.name}.{key}", self.name, values, kept))
+
+
+def _bound_type(spec: ColumnSpec) -> ValueType:
+    for key in sorted(spec.model_fields_set):
+        owners = [name for name, kind in ValueType.kinds.items() if key in kind.keys]
+        if owners and spec.type not in owners:
+            raise Invalid(f"applies to the type {' or '.join(owners)}, and this column's type is {spec.type}", key)
+    return ValueType.kinds[spec.type](spec)
+
+
+def _spread(why: str | pa.Array, failed: Flags) -> pa.Array:
+    """The causes of the failed values, in their places among all values."""
+    causes = (pa.repeat(why, int(failed.sum())) if isinstance(why, str) else why).dictionary_encode()
+    places = np.zeros(len(failed), np.int32)
+    places[failed] = causes.indices.to_numpy()
+    return pa.DictionaryArray.from_arrays(without(pa.array(places), ~failed), causes.dictionary, safe=False)
 
 
 def _before_and_after(before: Cells, after: Cells, row: int) -> tuple[str | None, str | None]:
     rows = np.array([row])
-    return before.at(rows)[0].as_py(), after.at(rows)[0].as_py()
+    return spelled(before.at(rows))[0].as_py(), spelled(after.at(rows))[0].as_py()

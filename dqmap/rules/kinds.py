@@ -23,7 +23,10 @@ class Notation:
 
     @classmethod
     def of(cls, options: InputOptions, spelling: Spelling) -> "Notation":
-        return cls(options.decimal_mark, spelling.delimiter)
+        return cls(spelling.decimal_mark or options.decimal_mark, spelling.delimiter)
+
+
+POINT = Notation(".")  # that of rules files, and of numbers that a program wrote
 
 
 class Kind(ABC):
@@ -41,6 +44,7 @@ class ValueType(Kind):
     """What a column's text is read as."""
 
     kinds: ClassVar[dict[str, type["ValueType"]]] = {}
+    keys: ClassVar[tuple[str, ...]] = ()  # the column keys that only this type understands
     arrow: pa.DataType
 
     def __init__(self, column: "ColumnSpec") -> None:
@@ -50,16 +54,20 @@ class ValueType(Kind):
     def parse(self, text: pa.Array, notation: Notation) -> pa.Array:
         """Each value exactly, or null."""
 
-    @abstractmethod
-    def explain(self, text: pa.Array, notation: Notation) -> str | pa.Array:
-        """Why these values did not parse, to follow the column's name. It never repeats a value."""
+    def convert(self, values: pa.Array) -> pa.Array:
+        """The same for values that already have a type, of whatever kind."""
+        return values if values.type == self.arrow else pa.nulls(len(values), self.arrow)
 
-    def literal(self, text: str) -> pa.Scalar:
-        """A value written in the rules file."""
-        values, notation = pa.array([text], pa.string()), Notation(".")
-        if (value := self.parse(values, notation)[0]).is_valid:
+    @abstractmethod
+    def explain(self, values: pa.Array, notation: Notation) -> str | pa.Array:
+        """Why these values did not parse or convert, to follow the column's name. It never repeats a value."""
+
+    def literal(self, text: str, rounding: str | None = None) -> pa.Scalar:
+        """A value written in the rules file. A bound gives the `decimal` rounding that keeps its meaning."""
+        values = pa.array([text.strip() if self.arrow != pa.string() else text], pa.string())
+        if (value := self.parse(values, POINT)[0]).is_valid:
             return value
-        why = self.explain(values, notation)
+        why = self.explain(values, POINT)
         raise Invalid(f"'{text}' {why if isinstance(why, str) else why[0].as_py()}")
 
 
@@ -90,3 +98,16 @@ class Check(Kind):
 
     @abstractmethod
     def passes(self, values: pa.Array) -> pa.Array: ...
+
+
+class Mask(Kind):
+    """Hides text on its way to the output. Null stays null."""
+
+    kinds: ClassVar[dict[str, type["Mask"]]] = {}
+    argument: ClassVar[Any] = None
+
+    def __init__(self, argument: Any) -> None:
+        """Raises `Invalid` if the mask cannot be used."""
+
+    @abstractmethod
+    def apply(self, text: pa.Array) -> pa.Array: ...

@@ -1,11 +1,17 @@
-"""The types that a column can have."""
+"""The types `string` and `bool`."""
 
-import numpy as np
+from typing import TYPE_CHECKING
+
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dqmap.arrays import arrow_flags, flags, text_buffers, without
+from dqmap.config import Invalid
+from dqmap.errors import listing
 from dqmap.rules.kinds import Notation, ValueType
+from dqmap.rules.typed import is_number, spelled
+
+if TYPE_CHECKING:
+    from dqmap.rules.column_spec import ColumnSpec
 
 
 class String(ValueType):
@@ -17,29 +23,38 @@ class String(ValueType):
     def parse(self, text: pa.Array, notation: Notation) -> pa.Array:
         return text
 
-    def explain(self, text: pa.Array, notation: Notation) -> str:
-        return "is not text"
+    def convert(self, values: pa.Array) -> pa.Array:
+        return super().convert(values) if values.type == pa.binary() else spelled(values)
+
+    def explain(self, values: pa.Array, notation: Notation) -> str:
+        return "is not text in the UTF-8 encoding"
 
 
-class Int(ValueType):
-    """A whole number of 64 bits."""
+class Bool(ValueType):
+    """`true`, `t`, `yes`, `y`, `on` or `1`, and `false`, `f`, `no`, `n`, `off` or `0`, in any letter case."""
 
-    key = "int"
-    arrow = pa.int64()
+    key = "bool"
+    keys = ("true_values", "false_values")
+    arrow = pa.bool_()
+
+    def __init__(self, column: "ColumnSpec") -> None:
+        self.true = column.true_values or ("true", "t", "yes", "y", "on", "1", "1.0")
+        self.false = column.false_values or ("false", "f", "no", "n", "off", "0", "0.0")
+        true, false = (pc.utf8_lower(pa.array(words)).to_pylist() for words in (self.true, self.false))
+        if both := sorted({*true} & {*false}):
+            raise Invalid(f"'{both[0]}' would mean both true and false; list both `true_values` and `false_values`")
+        self.words = pa.array([*true, *false])
 
     def parse(self, text: pa.Array, notation: Notation) -> pa.Array:
-        # Arrow's cast reads 0x1F, refuses +5 and fails whole on one bad value, so it gets only plain digits.
-        offsets, _ = text_buffers(text)
-        unusual = ~flags(pc.ascii_is_decimal(text)) | (offsets[1:] - offsets[:-1] > 18)
-        numbers = without(text, unusual).cast(self.arrow)
-        if not unusual.any():
-            return numbers
-        rest = pc.extract_regex(
-            text.take(np.flatnonzero(unusual)), r"^(?:\+|(?P<sign>-))?0*(?P<digits>\d{1,19})(?:\.0*)?$"
-        )
-        wide = pc.binary_join_element_wise(*rest.flatten(), "").cast(pa.decimal128(19))
-        fits = pc.and_(pc.greater_equal(wide, -(2**63)), pc.less_equal(wide, 2**63 - 1))
-        return pc.replace_with_mask(numbers, arrow_flags(unusual), without(wide, ~flags(fits)).cast(self.arrow))
+        return pc.less(pc.index_in(pc.utf8_lower(text), self.words), len(self.true))
 
-    def explain(self, text: pa.Array, notation: Notation) -> str:
-        return "is not a whole number"
+    def convert(self, values: pa.Array) -> pa.Array:
+        return self.parse(spelled(values), Notation()) if is_number(values.type) else super().convert(values)
+
+    def explain(self, values: pa.Array, notation: Notation) -> str:
+        return (
+            f"is not one of {listing(self.true, 4)} or {listing(self.false, 4)}; see `true_values` and `false_values`"
+        )
+
+    def literal(self, text: str, rounding: str | None = None) -> pa.Scalar:
+        return pa.scalar(text == "true") if text in ("true", "false") else super().literal(text)
