@@ -20,7 +20,7 @@ from dqmap.storage import Location
 
 RULES = {"columns": {"id": {"type": "int"}}, "input": {"nulls": []}, "gates": ANY_REJECTS}
 SCALARS = ["0", "7", "-12", "1.50", "1e-7", "123456789012345678901234567890", "true", "false", "null", '""', '"a"']
-SCALARS += ['"é 😀"', r'"\u00e9\ud83d\ude00"', r'"\\"', r'"\"a\":1,"', '"}],["', '"{"', r'"\n\/"', '" b : "']
+SCALARS += ['"é 😀"', r'"\u00e9\ud83d\ude00"', r'"\\"', r'"\"a\":1,"', '"}],["', '"{"', r'"\n\/\uD7fF"', '" b : "']
 
 
 class Number(str):

@@ -9,7 +9,6 @@ import pyarrow.compute as pc
 
 from dqmap.arrays import NO_ROWS, Flags, Ints, flags, slices
 from dqmap.formats.jsontext import (
-    BACKSLASH,
     QUOTE,
     SCALAR,
     SPACE,
@@ -23,6 +22,9 @@ from dqmap.formats.jsontext import (
     skip_spaces,
     unescaped,
 )
+
+_IS_HEX = np.isin(np.arange(256), list(b"0123456789abcdefABCDEF"))
+_IS_SHORT_ESCAPE = np.isin(np.arange(256), list(b'"\\/bfnrt'))
 
 
 @dataclass(frozen=True)
@@ -70,74 +72,103 @@ def _not_nested(text: Bytes, objects: int) -> Ints:
 
 @dataclass(frozen=True)
 class Layout:
-    """The text around the values of one valid object. A program writes all its records alike, less some keys."""
+    """The text around the values of some objects. A program writes all its records alike, less some keys."""
 
     keys: list[str]
     leads: list[bytes]  # the text before each value, from the end of the one before
     tail: bytes
 
     @classmethod
-    def of(cls, record: bytes) -> "Layout":
-        members = Members.of(record, np.array([0]), np.array([len(record)]))
-        ends = [0, *members.ends.tolist()]
-        leads = [record[end:start] for end, start in zip(ends, members.starts.tolist(), strict=False)]
-        return cls([members.keys[number] for number in members.key_numbers], leads, record[ends[-1] :])
+    def of(cls, data: bytes, starts: Ints, ends: Ints) -> "Layout":
+        """That of the first of these valid objects, with the keys that the others add after their first."""
+        members = Members.of(data, starts, ends)
+        keys, leads, tail = list[str](), list[bytes](), b""
+        owner, previous_key, previous_end = -1, "", 0
+        for row, number, start, end in np.stack(
+            [members.owners, members.key_numbers, members.starts, members.ends], 1
+        ).tolist():
+            key = members.keys[number]
+            if not keys:
+                keys, leads, first_row = [key], [data[starts[row] : start]], row
+            elif row == owner and key not in keys:
+                place = keys.index(previous_key) + 1 if previous_key in keys else len(keys)
+                keys.insert(place, key)
+                leads.insert(place, data[previous_end:start])
+            if row == first_row:
+                tail = data[end : ends[row]]
+            owner, previous_key, previous_end = row, key, end
+        return cls(keys, leads, tail)
 
     def follow(self, data: bytes, starts: Ints, ends: Ints) -> tuple[Flags, Ints]:
         """Which texts have this layout and valid values; and for each key the starts and ends of those, 0 if absent.
 
         Where a value ends is only a guess, but every byte of a text that fits has been checked.
         """
-        scan = _Scan(data, int(ends[-1]))
-        marks, last_ends = scan.marks, ends - len(self.tail)
-        at, mark = starts.copy(), np.searchsorted(marks, starts)
-        spans = np.empty((len(self.keys), 2, len(starts)), np.int32)
-        comma = int(np.argmax(_is_mark(np.frombuffer(self.leads[-1], np.uint8))))  # the bytes before a lead's mark
+        scan = _Scan(data, int(ends[-1]), max(map(len, (*self.leads, self.tail))))
+        at, mark, last_ends = starts.copy(), np.searchsorted(scan.marks, starts), ends - len(self.tail)
+        spans = np.zeros((len(self.keys), 2, len(starts)), np.int32)
+        comma = int(_marks(self.leads[-1])[0])  # the bytes from the end of a value to the next mark
         fits = scan.holds(self.tail, last_ends)
         for place, lead in enumerate(self.leads):
             present = scan.holds(lead, at)
             if not place:
                 fits &= present
-            rows = slice(None) if present.all() else np.flatnonzero(present)
+            rows = _where(present)
             start = at[rows] + len(lead)
-            after = mark[rows] + np.count_nonzero(_is_mark(np.frombuffer(lead, np.uint8)))
-            end, following, valid = scan.values(start, after, last_ends[rows], comma)
-            at[rows], mark[rows], spans[place] = end, following, 0
-            spans[place, 0, rows], spans[place, 1, rows] = start, end
+            end, mark[rows], valid = scan.values(start, mark[rows] + len(_marks(lead)), last_ends[rows], comma)
+            at[rows], spans[place, 0, rows], spans[place, 1, rows] = end, start, end
             fits[rows] &= valid
         return fits & (at == last_ends), spans
 
 
-def _is_mark(text: Bytes) -> Flags:
-    """The bytes that a string cannot hold as they are."""
-    return (text < SPACE) | (text == QUOTE) | (text == BACKSLASH)  # type: ignore[no-any-return]
+def _where(mask: Flags) -> Ints | slice:
+    """An index that copies nothing in the usual case."""
+    return slice(None) if mask.all() else np.flatnonzero(mask)
+
+
+def _marks(data: bytes) -> Ints:
+    """Where a string would have to end: at a quote, a control character, or any but an ordinary escape."""
+    text = np.frombuffer(data, np.uint8)
+    is_mark = (text ^ 2) <= SPACE  # that bit swaps the quote with the space
+    if b"\\" in data:
+        escapes = find_escapes(text)
+        following = text.take(escapes[:, None] + np.arange(1, 6), mode="clip")
+        is_code = (following[:, 0] == ord("u")) & _IS_HEX.take(following[:, 1:]).all(axis=1)
+        is_code &= (following[:, 1] | 0x20 != ord("d")) | (following[:, 2] < ord("8"))  # not half of a pair
+        is_mark[escapes] = ~(is_code | _IS_SHORT_ESCAPE.take(following[:, 0]))
+        is_mark[escapes + 1] = False
+    return np.flatnonzero(is_mark)
 
 
 class _Scan:
-    def __init__(self, data: bytes, size: int) -> None:
-        self.data, self.size = b"".join([memoryview(data)[:size], bytes(8)]), size
-        self.text = np.frombuffer(self.data, np.uint8)
-        self.words = np.ndarray(size + 1, "<u8", self.data, strides=(1,))  # the eight bytes from each offset
-        self.marks = np.flatnonzero(_is_mark(self.text))
+    def __init__(self, data: bytes, size: int, longest: int) -> None:
+        self.data, self.size = b"".join([memoryview(data)[:size], bytes(longest + 8)]), size
+        self.text, self.marks = np.frombuffer(self.data, np.uint8), _marks(self.data)
 
     def holds(self, wanted: bytes, places: Ints) -> Flags:
+        if len(wanted) == 1:
+            return np.equal(self.text.take(places, mode="clip"), wanted[0])
+        parts = [wanted[shift : shift + 8] for shift in range(0, len(wanted), 8)]
+        from_each_byte = np.ndarray(self.size + 1, f"V{8 * len(parts)}", self.data, strides=(1,))
+        words = from_each_byte[np.minimum(places, self.size)].view("<u8").reshape(len(places), len(parts))
+        words[:, -1] &= np.uint64(256 ** len(parts[-1]) - 1)
         found = np.ones(len(places), bool)
-        for shift in range(0, len(wanted), 8):
-            part = wanted[shift : shift + 8]
-            words = self.words[np.minimum(places + shift, self.size)]
-            found &= words & np.uint64(256 ** len(part) - 1) == int.from_bytes(part, "little")
+        for word, part in zip(words.T, parts, strict=True):
+            found &= word == int.from_bytes(part, "little")
         return found
 
     def values(self, starts: Ints, marks: Ints, limits: Ints, comma: int) -> tuple[Ints, Ints, Flags]:
         """Given the first mark from each start: the value's end, the first mark from there, and whether it is valid."""
         initials = self.text.take(starts, mode="clip")
         is_string = initials == QUOTE
-        stops = self.marks.take(marks + is_string, mode="clip")
-        valid = is_string & (self.text.take(stops) == QUOTE)
         if is_string.all():
-            return stops + 1, marks + 2, valid
-        ends = np.where(is_string, stops + 1, np.where(stops >= limits, limits, stops - comma))
-        marks, is_nested = marks + 2 * is_string, opens_nested(initials)
+            stops = self.marks.take(marks + 1, mode="clip")
+            return stops + 1, marks + 2, self.text.take(stops) == QUOTE
+        stops = self.marks.take(marks, mode="clip")
+        ends, valid = np.where(stops >= limits, limits, stops - comma), np.zeros(len(starts), bool)
+        if len(strings := np.flatnonzero(is_string)):
+            ends[strings], marks[strings], valid[strings] = self.values(starts[strings], marks[strings], limits, comma)
+        is_nested = opens_nested(initials)
         if len(nested := np.flatnonzero(is_nested)):
             places, closers = self._partners
             ends[nested] = closers.take(np.searchsorted(places, starts[nested])) + 1
@@ -145,9 +176,10 @@ class _Scan:
         inside = (starts < ends) & (ends <= limits)
         if len(nested := nested[inside[nested]]):
             valid[np.delete(nested, doubtful(slices(self.data, starts[nested], ends[nested])))] = True
-        if len(bare := np.flatnonzero(inside & ~is_string & ~is_nested)):
+        if (is_bare := inside & ~is_string & ~is_nested).any():
+            bare = _where(is_bare)
             texts = slices(self.data, starts[bare], ends[bare])
-            is_scalar = flags(pc.ascii_is_decimal(texts.view(pa.string()))) & (initials.take(bare) != ord("0"))
+            is_scalar = flags(pc.ascii_is_decimal(texts.view(pa.string()))) & (initials[bare] != ord("0"))
             if len(others := np.flatnonzero(~is_scalar)):
                 is_scalar[others] = flags(pc.match_substring_regex(texts.take(others), rf"\A{SCALAR}\z"))
             valid[bare] = is_scalar

@@ -16,7 +16,7 @@ from dqmap.formats.jsontext import BACKSLASH, QUOTE, Bytes, compact, fault, faul
 
 MAX_CELLS = 20_000_000  # of one block, which has a cell for every key in every record
 LAYOUT_ROWS = 500  # following a layout costs some calls per key, which fewer rows do not repay
-_SAMPLE_ROWS = 64
+_SAMPLE_ROWS = 32
 _REPEATED_KEY = "has the same key twice, or two keys that name one column"
 
 
@@ -105,7 +105,8 @@ class ObjectReader:
         for name, place in names.items():
             span = spans.setdefault(name, np.zeros((2, count), np.int32))
             span[0, rows], span[1, rows] = starts.take(picks[place]), ends.take(picks[place])
-        return np.take(rows, members.owners[(picks.take(cells) != numbers) & (cells < picks[:-1].size)])
+        overwritten = np.flatnonzero((picks.take(cells) != numbers) & (cells < picks[:-1].size))
+        return rows.take(members.owners.take(overwritten))
 
     def _column(self, name: str, values: pa.Array, initials: Bytes) -> pa.Array:
         options = self.request.options
@@ -128,11 +129,9 @@ class ObjectReader:
 
 
 def _common_layout(data: bytes, starts: Ints, ends: Ints) -> Layout | None:
-    """That of the record with most keys in a sample."""
-    step = len(starts) // _SAMPLE_ROWS + 1
-    sample = [data[start:end] for start, end in zip(starts[::step], ends[::step], strict=True)]
-    record = next((r for r in sorted(sample, key=lambda r: -r.count(b'":')) if not fault(r.decode())), b"{}")
-    return layout if (layout := Layout.of(record)).keys else None
+    sample = range(len(starts) // _SAMPLE_ROWS // 2, len(starts), len(starts) // _SAMPLE_ROWS + 1)
+    valid = [row for row in sample if not fault(data[starts[row] : ends[row]].decode())]
+    return layout if (layout := Layout.of(data, starts[valid], ends[valid])).keys else None
 
 
 def _limit_cells(columns: int, rows: int) -> None:
