@@ -1,6 +1,7 @@
 """JSON Lines: one object on each line."""
 
 import codecs
+import re
 
 import numpy as np
 import pyarrow as pa
@@ -18,6 +19,7 @@ from dqmap.formats.source import Cursor
 from dqmap.formats.text import TextWindow
 
 HEAD_BYTES = 256 << 10
+_ARRAY = re.compile(rb"\s*+\[\s*+\{(?![^\r\n]*\]\s*\{)")  # unless it is just a first line, with objects below
 
 
 def read_head(file: InputFile, encoding: str) -> tuple[bytes, int]:
@@ -38,6 +40,10 @@ class JsonLinesSource(LineSource):
     def __init__(self, file: InputFile, request: Request) -> None:
         options = request.options
         head, offset = read_head(file, options.encoding)
+        if not options.format and _ARRAY.match(head):
+            raise UnreadableFile(
+                "it holds one JSON array, not JSON Lines; name it .json, or set `input: {format: json}`"
+            )
         lines, titles = head.splitlines(keepends=True), []
         if len(lines) <= options.skip_lines and offset + len(head) == HEAD_BYTES:
             raise UnreadableFile(f"`skip_lines` would skip more than the limit of {HEAD_BYTES >> 10} KiB")

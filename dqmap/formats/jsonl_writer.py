@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dqmap.arrays import as_text, flags, text_bytes, without
-from dqmap.formats.jsontext import compact, escaped
+from dqmap.formats.jsontext import SPACE, compact, escaped
 from dqmap.formats.writers import Writer
 
 _ROWS_AT_ONCE_BYTES = 8 << 20  # every row repeats every key, so the text may be far larger than the batch
@@ -45,7 +45,8 @@ def _spelled(values: pa.Array) -> tuple[pa.Array, str]:
     if types.is_dictionary(type):
         return as_json(values.dictionary).take(values.indices), ""
     if isinstance(type, pa.JsonType):
-        return compact(values.storage.cast(pa.string())), ""
+        text = values.storage.cast(pa.string())
+        return compact(text) if text_bytes(text).min(initial=SPACE) < SPACE else text, ""
     if types.is_integer(type) or types.is_decimal(type) or types.is_boolean(type):
         return values.cast(pa.string()), ""
     if types.is_floating(type):

@@ -150,7 +150,9 @@ def _values(data: bytes, starts: Ints, ends: Ints) -> tuple[pa.Array, Bytes]:
     values = without(
         slices(data, starts + is_string, np.where(is_null, starts, ends - is_string)).view(pa.string()), is_null
     )
-    if is_string.any() and len(backslashes := np.flatnonzero(text_bytes(values) == BACKSLASH)):
+    if not is_string.any():
+        return compact(values), initials
+    if len(backslashes := np.flatnonzero(text_bytes(values) == BACKSLASH)):
         has_escape = np.zeros(len(values), bool)
         has_escape[np.searchsorted(text_buffers(values)[0], backslashes, side="right") - 1] = True
         values = _changed(values, has_escape & is_string, unescaped)

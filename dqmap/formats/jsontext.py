@@ -104,8 +104,10 @@ def opens_nested(text: Bytes) -> Flags:
 
 
 def brackets(text: Bytes) -> Ints:
-    as_braces = text | 0x20
-    return np.flatnonzero((as_braces == ord("{")) | (as_braces == ord("}")))
+    folded = text | 0x20
+    folded -= ord("{")
+    folded &= 0xFD  # `}` is two past `{`
+    return np.flatnonzero(folded == 0)
 
 
 def find_brackets(text: Bytes, quotes: Ints) -> tuple[Ints, Flags, Ints]:

@@ -109,3 +109,21 @@ a_syntax_error_spoils_an_array:
   rules: *id
   exit: 1
   says: [a.json, b.json, c.json, d.json, near byte 10, more follows the array]
+a_decimal_mark_is_for_strings_only:
+  files: {in.jsonl: "{\"id\":1.000,\"price\":1.234}\n{\"id\":\"1.000\",\"price\":\"1.234\"}\n{\"id\":2,\"price\":\"2,5\"}\n"}
+  rules: "input: {decimal_mark: ','}\ncolumns: {id: {type: int}, price: {type: float}}"
+  rows: [["1", "1.234"], ["1000", "1234.0"], ["2", "2.5"]]
+only_a_string_can_be_ambiguous:
+  files: {in.jsonl: "{\"id\":1.000}\n{\"id\":\"1.000\"}\n{\"id\":1.500}\n{\"id\":1e3}\n"}
+  rules: *id
+  rows: [["1"], ["1000"]]
+  rejects: [[2, BAD_ID], [3, BAD_ID]]
+an_array_named_jsonl:
+  files: {a.jsonl: "[\n{\"id\":1},\n{\"id\":2}\n]\n"}
+  rules: *id
+  exit: 1
+  says: ["format: json"]
+an_array_on_the_first_line:
+  files: {a.jsonl: "[{\"id\":1}]\n{\"id\":2}\n"}
+  rules: *id
+  rejects: [[1, BAD_JSON]]
