@@ -46,7 +46,7 @@ class Column:
         for place, step in enumerate(spec.repair):
             [(key, argument)] = step.given().items()
             with within("repair", place):
-                self.repairs.append(Repair.kinds[key](argument, spec))
+                self.repairs.append(Repair.kinds[key](argument, spec.model_copy(update={"nulls": self.nulls})))
         self.checks: list[Check] = []
         for key, argument in spec.given().items():
             with within(key):

@@ -8,7 +8,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, NonNegativeInt, cre
 from dqmap.config import Invalid, Model
 from dqmap.errors import suggest
 from dqmap.gates import CounterName
-from dqmap.rules import checks, dates, masks, numbers, repairs, types  # noqa: F401  (defining the kinds registers them)
+from dqmap.rules import checks, dates, forms, masks, money, numbers, repairs, types  # noqa: F401  (defining the kinds registers them)
 from dqmap.rules.kinds import Check, Mask, Repair, ValueType
 
 

@@ -52,7 +52,8 @@ class Shapes:
     def number(self, spans: Sequence[tuple[int, int]]) -> Ints:
         """The number of up to nine digits that each value holds, given each shape's `[start, end)`; 0 if empty."""
         starts, ends = np.array(spans, np.int32).T
-        lengths, number = ends - starts, np.zeros(1, np.int32)
+        lengths = ends - starts
+        number: Ints = np.zeros(1, np.int32)
         last = None if self.codes is None else (self.offsets[:-1] + self.spread(ends - 1)).astype(np.intp)
         for place in range(lengths.max()):
             if last is None:
@@ -61,7 +62,7 @@ class Shapes:
                 digit = self.digits.take(last - place, mode="clip")
                 if place >= lengths.min():
                     digit *= self.spread(lengths > place)
-            number = number + digit * np.int32(10**place)
+            number = np.add(number, digit * np.int32(10**place))
         return number
 
     def only_digits(self) -> pa.Array:

@@ -1,6 +1,6 @@
 """Text kernels with cheap guards in front, for the usual case where there is nothing to do."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import pyarrow as pa
@@ -14,6 +14,18 @@ def is_ascii(text: pa.Array) -> bool:
     return bool(text_bytes(text).max(initial=0) < 0x80)
 
 
+def has_byte(text: pa.Array, first: str, last: str) -> bool:
+    """Whether any byte lies in this range."""
+    return bool((text_bytes(text) - np.uint8(ord(first))).min(initial=255) <= ord(last) - ord(first))
+
+
+def mended_where(mask: pa.Array, text: pa.Array, mend: Callable[[pa.Array], pa.Array]) -> pa.Array:
+    """`text` with `mend` applied to the values in `mask` alone."""
+    if not mask.true_count:
+        return text
+    return pc.replace_with_mask(text, mask.fill_null(False), mend(text.filter(mask)))
+
+
 def trimmed(text: pa.Array) -> pa.Array:
     """Without the spaces at either end, no-break ones too. It is `text` itself if there are none."""
     data = text_bytes(text).view(np.int8)  # signed, so that one comparison finds spaces and non-ASCII
@@ -23,7 +35,8 @@ def trimmed(text: pa.Array) -> pa.Array:
     edges = whole.view(np.int8)
     if min(edges.take(offsets[:-1], mode="clip").min(), edges.take(offsets[1:] - 1, mode="clip").min()) > ord(" "):
         return text
-    return pc.utf8_trim_whitespace(text)
+    bare = pc.utf8_trim_whitespace(text)
+    return text if len(text_bytes(bare)) == len(data) and not text.null_count else bare
 
 
 def matches_any(text: pa.Array, markers: Sequence[str]) -> Flags:

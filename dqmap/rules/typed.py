@@ -1,5 +1,6 @@
 """Cells that arrive with a type of their own, from Parquet, sheets, JSON and tables."""
 
+from decimal import Decimal
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from dqmap.arrays import Flags, as_text, flags, without
+from dqmap.rules.text import has_byte, mended_where
 
 
 def is_number(type: pa.DataType) -> bool:
@@ -70,9 +72,15 @@ def _spelled(values: pa.Array) -> pa.Array:
     if pa.types.is_floating(values.type):
         whole = pc.and_(pc.equal(values, pc.floor(values)), pc.less(pc.abs(values), 2.0**53))
         return pc.if_else(whole, values.cast(pa.int64(), safe=False).cast(pa.string()), text)
+    if pa.types.is_decimal(values.type) and has_byte(text, "E", "E"):  # Arrow writes the smallest with an exponent
+        return mended_where(pc.match_substring(text, "E"), text, _without_exponent)
     if pa.types.is_timestamp(values.type) or pa.types.is_time(values.type):
         return pc.replace_substring_regex(text, r"\.0+($|[-+Z])", r"\1")
     return text
+
+
+def _without_exponent(text: pa.Array) -> pa.Array:
+    return pa.array([f"{Decimal(value):f}" for value in text.to_pylist()])
 
 
 def _decoded(values: pa.Array) -> pa.Array:
