@@ -15,6 +15,7 @@ from dqmap.errors import RunError
 from dqmap.formats import jsonrows, jsontext
 from dqmap.formats.columns import Request
 from dqmap.formats.jsonl_writer import JsonLinesWriter
+from dqmap.formats.jsonmembers import Layout
 from dqmap.formats.schemas import conform, merge_schemas
 from dqmap.storage import Location
 
@@ -85,6 +86,17 @@ def test_every_way_of_reading_agrees_with_python(seed, monkeypatch):
         for key, text in row.items():
             value = members.get(key)
             assert (parse(text) if isinstance(value, bool | list) else text) == value
+
+
+def test_ordinary_records_all_follow_one_layout():
+    records = [{"a": 1, "c": None}, {"a": -2.5, "b": 'x"é', "c": [{"d": 1}]}, {"a": "", "c": True, "e": {}}] * 9000
+    for indent in (None, 2):
+        texts = [json.dumps(record, indent=indent).encode() for record in records]
+        lengths = pa.array(map(len, texts)).to_numpy()
+        spans = b"".join(texts), lengths.cumsum() - lengths, lengths.cumsum()
+        layout = Layout.of(*spans)
+        assert layout.keys == ["a", "b", "c", "e"]
+        assert layout.follow(*spans)[0].all()
 
 
 def outcome(name, split_size=None, rules=RULES, **options):

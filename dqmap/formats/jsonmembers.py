@@ -82,22 +82,20 @@ class Layout:
     def of(cls, data: bytes, starts: Ints, ends: Ints) -> "Layout":
         """That of the first of these valid objects, with the keys that the others add after their first."""
         members = Members.of(data, starts, ends)
-        keys, leads, tail = list[str](), list[bytes](), b""
-        owner, previous_key, previous_end = -1, "", 0
-        for row, number, start, end in np.stack(
-            [members.owners, members.key_numbers, members.starts, members.ends], 1
-        ).tolist():
-            key = members.keys[number]
-            if not keys:
-                keys, leads, first_row = [key], [data[starts[row] : start]], row
-            elif row == owner and key not in keys:
-                place = keys.index(previous_key) + 1 if previous_key in keys else len(keys)
-                keys.insert(place, key)
-                leads.insert(place, data[previous_end:start])
-            if row == first_row:
-                tail = data[end : ends[row]]
-            owner, previous_key, previous_end = row, key, end
-        return cls(keys, leads, tail)
+        if not members.keys:
+            return cls([], [], b"")
+        owners = members.owners
+        is_first = np.diff(owners, prepend=-1) > 0
+        lead_starts = np.where(is_first, starts.take(owners), np.roll(members.ends, 1))
+        usable = np.append(0, np.flatnonzero(~is_first))
+        order: list[int] = []  # key numbers, each after the key that it first followed
+        leads: dict[int, bytes] = {}
+        for member in np.sort(usable[np.unique(members.key_numbers[usable], return_index=True)[1]]).tolist():
+            previous, number = int(members.key_numbers[member - 1]), int(members.key_numbers[member])
+            order.insert(order.index(previous) + 1 if previous in leads else len(order), number)
+            leads[number] = data[lead_starts[member] : members.starts[member]]
+        tail = data[members.ends[-1] : ends[owners[-1]]]
+        return cls([members.keys[number] for number in order], [leads[number] for number in order], tail)
 
     def follow(self, data: bytes, starts: Ints, ends: Ints) -> tuple[Flags, Ints]:
         """Which texts have this layout and valid values; and for each key the starts and ends of those, 0 if absent.

@@ -15,7 +15,7 @@ from dqmap.formats.jsonmembers import Layout, Members
 from dqmap.formats.jsontext import BACKSLASH, QUOTE, Bytes, compact, fault, faults, opens_nested, unescaped
 
 MAX_CELLS = 20_000_000  # of one block, which has a cell for every key in every record
-LAYOUT_ROWS = 500  # following a layout costs some calls per key, which fewer rows do not repay
+LAYOUT_ROWS = 1500  # following a layout costs some calls per key, which fewer rows do not repay
 _SAMPLE_ROWS = 32
 _REPEATED_KEY = "has the same key twice, or two keys that name one column"
 
