@@ -4,7 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from dqmap.api import check, clean
+    from dqmap.api import check, clean, map
     from dqmap.errors import DqmapError, RunError, UsageError
     from dqmap.jobs.result import Result
     from dqmap.mapper import BatchMapper, Context, Mapper, Reducer
@@ -21,6 +21,7 @@ __all__ = [
     "UsageError",
     "check",
     "clean",
+    "map",
 ]
 
 

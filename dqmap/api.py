@@ -1,5 +1,6 @@
 """The Python API. Each command is a thin wrapper around one of these."""
 
+import inspect
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import fields
@@ -15,7 +16,7 @@ from dqmap.rules.compiled import Rules, RulesSource
 from dqmap.runtime.commit import Mode
 from dqmap.runtime.job import Settings
 
-__all__ = ["Result", "check", "clean"]
+__all__ = ["Result", "check", "clean", "map"]
 
 Inputs = Address | Sequence[Address]
 
@@ -47,6 +48,20 @@ def clean(
     compiled = Rules.load(rules, settings.params)
     plan = plan_rules(listed(inputs), compiled, output=output, mode=mode, format=format, reports=reports.locations)
     return reports.write(run_job(plan, settings))
+
+
+def map(mapper: str | type | None, inputs: Inputs, output: Address, **options: Any) -> Result:
+    """Runs a Mapper, given as a class or as "FILE.py:Class", or with None the program in `command`.
+
+    `options` are those of `dqmap map`, with `_` for `-`, and `params` for -D.
+    """
+    from dqmap.jobs.map import plan_map
+
+    own = {name: options.pop(name) for name in inspect.signature(plan_map).parameters if name in options}
+    settings, reports = split_options(options)
+    return reports.write(
+        run_job(plan_map(listed(inputs), output, mapper=mapper, reports=reports.locations, **own), settings)
+    )
 
 
 def listed(inputs: Inputs) -> list[Address]:

@@ -3,12 +3,27 @@
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field, fields
+from enum import Enum
+
+from dqmap.errors import RunError
 
 GOOD = "GOOD"
 HEADER, TITLE, BLANK, COMMENT, FOOTER = SKIPPED = ("HEADER", "TITLE", "BLANK", "COMMENT", "FOOTER")
 BAD_QUOTES, WRONG_FIELDS, BAD_ENCODING, BAD_JSON = BROKEN = ("BAD_QUOTES", "WRONG_FIELDS", "BAD_ENCODING", "BAD_JSON")
 DUPLICATE = "DUPLICATE"
 TOTALS = ("read", "clean", "rejected", "skipped", "repaired")
+MAX_COUNTERS = 1000  # that users' code may name in one job
+
+
+def counter_name(name: str | Enum) -> str:
+    return name.name if isinstance(name, Enum) else str(name)
+
+
+def too_many_counters(example: str) -> RunError:
+    return RunError(
+        f"more than the limit of {MAX_COUNTERS:,} counters, such as '{example[:40]}'; "
+        "to count by a value of the data, write rows or use a Reducer"
+    )
 
 
 @dataclass

@@ -1,5 +1,7 @@
 """What can go wrong, each with the exit status that it gives."""
 
+import errno
+import os
 from collections.abc import Iterable
 from difflib import get_close_matches
 
@@ -24,6 +26,19 @@ class UsageError(DqmapError):
 
 class RunError(DqmapError):
     """The run broke: disk, network, or a task out of attempts."""
+
+
+def is_hopeless(error: BaseException) -> bool:
+    """Whether another attempt is sure to meet the same error."""
+    return isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS)
+
+
+def describe_os_error(error: OSError) -> str:
+    if not error.errno:
+        return str(error)
+    place = f" ({error.filename})" if error.filename else ""
+    detail = "" if error.strerror == os.strerror(error.errno) else f": {error.strerror}"
+    return f"{os.strerror(error.errno)}{place}{detail}"
 
 
 def suggest(name: str, known: Iterable[str]) -> str:

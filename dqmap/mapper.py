@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import Enum
 from typing import TYPE_CHECKING, Any, ClassVar
@@ -85,6 +85,10 @@ class Context(ABC):
         """Writes a dict, a line of text or an Arrow batch: to OUT, to a named output, or by `key` to the Reducer."""
 
     @abstractmethod
+    def progress(self) -> None:
+        """Says that the task is alive, for a long step that takes no records and writes none."""
+
+    @abstractmethod
     def reject(self, reason: str | Enum, rows: Any = None, *, message: str = "", column: str | None = None) -> None:
         """Quarantines the current record, or the `rows` (a mask, or positions) of the current batch."""
 
@@ -101,11 +105,11 @@ class Context(ABC):
         """Which rows of the current batch are not rejected so far."""
 
     @abstractmethod
-    def keep_first(self, keys: Mapping[str, Mapping[str, pa.Array]]) -> None:
+    def keep_first(self, keys: Mapping[str, Mapping[str, pa.Array]], kept: Collection[str] = ()) -> dict[str, Ints]:
         """Rejects, as `DUPLICATE`, each surviving row whose key is held by an earlier clean row of the job.
 
         `keys` gives each check id its key columns, by name. A key with a null in it repeats nothing. Call this once
-        per batch, after every other check.
+        per batch, after every other check. The ids in `kept` fail without rejecting. Returns the repeats, by id.
         """
 
 

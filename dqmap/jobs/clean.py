@@ -2,10 +2,9 @@
 
 from collections.abc import Sequence
 
-from dqmap.errors import UsageError
 from dqmap.formats.files import Address
-from dqmap.formats.options import OutputOptions
-from dqmap.jobs.flow import Plan
+from dqmap.gates import statistics_of
+from dqmap.jobs.plan import Plan, with_format
 from dqmap.rules.compiled import Rules
 from dqmap.runtime.commit import Mode
 from dqmap.runtime.job import Job
@@ -26,7 +25,13 @@ def plan_rules(
     return Plan(
         inputs=inputs,
         request=rules.request,
-        job=Job(rules.mapper, quarantines=keep_rejects, sensitive=rules.sensitive),
+        job=Job(
+            mapper=rules.mapper,
+            runs_user_code=rules.runs_python,
+            quarantines=keep_rejects,
+            sensitive=rules.sensitive,
+            statistics=statistics_of(rules.spec.gates, rules.schema),
+        ),
         rules=rules.name,
         declared=rules.schema,
         gates=rules.spec.gates,
@@ -35,12 +40,9 @@ def plan_rules(
         output=None if output is None else Location.of(output),
         mode=mode,
         options=with_format(rules.spec.output, format),
+        definition=repr(
+            (rules.spec, [(file.stat().st_size, file.stat().st_mtime_ns) for file in rules.files])
+        ).encode(),
         reads=[Location.of(file) for file in rules.files],
         reports=reports,
     )
-
-
-def with_format(options: OutputOptions, format: str | None) -> OutputOptions:
-    if format not in (None, "parquet", "csv", "jsonl"):
-        raise UsageError(f"--format {format}: expected parquet, csv or jsonl")
-    return options.model_copy(update={"format": format}) if format else options

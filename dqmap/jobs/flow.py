@@ -1,57 +1,44 @@
 """The course of one job, the same for rules and for a Mapper written in Python."""
 
-import os
-import shutil
+import hashlib
 import tempfile
 import time
 import weakref
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, field, replace
+from collections.abc import Sequence
+from contextlib import ExitStack
+from dataclasses import replace
+from functools import cached_property
 
 import pyarrow as pa
 
-from dqmap.errors import RunError, UnreadableFile, UsageError, listing
-from dqmap.formats.columns import Request
-from dqmap.formats.files import Address, find_files
-from dqmap.formats.options import OutputOptions
-from dqmap.formats.readers import open_source
+import dqmap
+from dqmap.errors import RunError, UnreadableFile, UsageError, describe_os_error, listing
+from dqmap.formats.files import InputFile, find_files
+from dqmap.formats.schemas import stored_schema
 from dqmap.formats.source import Source
-from dqmap.gates import Gate, Metrics, judge, overall
+from dqmap.gates import Metrics, judge, overall
 from dqmap.jobs.columns import OutputColumns
+from dqmap.jobs.plan import Plan
+from dqmap.jobs.publishing import Publisher
 from dqmap.jobs.result import FileNote, Result
-from dqmap.runtime.attempt import Threads
-from dqmap.runtime.commit import Mode, Target
-from dqmap.runtime.driver import Driver
-from dqmap.runtime.execution import Execution
+from dqmap.runtime.attempt import MAIN_TASKS
+from dqmap.runtime.driver import Driver, TaskFailed
+from dqmap.runtime.execution import Execution, map_tasks
+from dqmap.runtime.executors import executor_for
 from dqmap.runtime.job import Job, Settings
 from dqmap.runtime.quarantine import first_examples
+from dqmap.runtime.resume import Checkpoints
+from dqmap.runtime.shuffle import partitions_for
 from dqmap.runtime.workspace import DEFAULT_WORK_DIR, WorkFolder, new_run_id
 from dqmap.storage import Location
 
 
-@dataclass(frozen=True, kw_only=True)
-class Plan:
-    """What a job reads, runs, judges and writes."""
-
-    inputs: Sequence[Address]
-    request: Request
-    job: Job
-    rules: str | None = None  # for the record
-    declared: pa.Schema = field(default_factory=lambda: pa.schema([]))
-    gates: Sequence[Gate] = ()
-    allow_empty: bool = False
-    aborting: frozenset[str] = frozenset()
-    output: Location | None = None  # None only judges
-    mode: Mode | None = None
-    options: OutputOptions = field(default_factory=OutputOptions)
-    reads: Sequence[Location] = ()  # files besides the inputs, such as the rules
-    reports: Sequence[Location] = ()  # files that the caller will write
-
-
 def run_job(plan: Plan, settings: Settings) -> Result:
-    with _explained(), ExitStack() as stack:
-        return _Run(plan, settings, stack).result()
+    try:
+        with ExitStack() as stack:
+            return _Run(plan, settings, stack).result()
+    except OSError as error:
+        raise RunError(describe_os_error(error)) from error
 
 
 class _Run:
@@ -59,73 +46,96 @@ class _Run:
         self.plan, self.settings, self.stack = plan, settings, stack
         self.id, self.started = new_run_id(), time.monotonic()
         self.work = WorkFolder(Location.of(settings.work_dir or DEFAULT_WORK_DIR))
-        self.target = Target(plan.output, plan.mode) if plan.output else None
-        self.temporary = self._temporary_folder()
-        self.files = find_files(plan.inputs, lambda: self.temporary / new_run_id())
-        self._check_places()
-        self.scratch = self._scratch_folder()
-        kept = self.target.parts() if self.target and plan.mode == "append" else {}
-        self.columns = OutputColumns(plan.declared, plan.options, kept)
+        self.publisher = Publisher(plan, plan.output, self.id) if plan.output else None
+        self.checkpoints, self.keeps_scratch = Checkpoints(), False
+        self.files = find_files(plan.inputs, lambda: self.scratch / new_run_id())
 
     def result(self) -> Result:
         plan = self.plan
-        sources, unreadable = self._open_files()
-        schema = self.columns.schema(sources)
-        is_known = not any(source.open_ended for source in sources)
-        output = plan.options if self.target else None
-        job = replace(plan.job, schema=schema if is_known else None, output=output, scratch=self.scratch)
-        executor = Threads(self.settings.worker_count)
-        self.stack.callback(executor.close)
-        execution = Execution(job, sources, Driver(executor), self.settings)
+        self._prepare()
+        columns = OutputColumns(
+            plan.declared or pa.schema([]), plan.options, self.publisher.kept() if self.publisher else {}
+        )
+        sources, unreadable = self._open_files(columns)
+        schema = pa.schema([]) if plan.declared is None else columns.schema(sources)
+        execution = self._execution(self._job(sources, schema), sources)
         try:
-            execution.map_splits()
-        finally:
-            self._check_unchanged()
-        result = self._judge(execution, sources, unreadable | execution.unreadable)
-        if job.quarantines:
-            result.quarantine = execution.finish_quarantine(self.scratch)
-        if self.target:
-            self._commit(self.target, execution, schema, result)
-        else:
-            self._measure(execution, result)
-            if result.quarantine:
-                self._hand_over_temporary(result)
+            execution.map()
+            execution.reduce()
+        except RunError:
+            self._check_unchanged()  # the likelier cause
+            raise
+        self._check_unchanged()
+        result = self._judge(execution, sources, unreadable | execution.phase.unreadable)
+        if plan.job.quarantines:
+            result.quarantine = execution.quarantine()
+        if self.publisher:
+            result.quarantine = self.work.store_quarantine(self.id, result.quarantine or [])
+            if result.passed:
+                self.publisher.stage(execution, columns, schema, result.records["clean"])
+                self._check_unchanged()
+                result.parts, result.published = self.publisher.publish(execution), True
+        elif result.quarantine:
+            self.keeps_scratch = True  # the rejects of a `check` last as long as its result
+            weakref.finalize(result, self.scratch.remove)
+        result.runtime = self._figures(execution)
+        if self.publisher:
+            self.work.store_record(self.id, result.to_dict())
         return result
 
-    def _temporary_folder(self) -> Location:
-        folder = tempfile.mkdtemp(prefix="dqmap-")
-        self._remove_temporary = weakref.finalize(self, shutil.rmtree, folder, ignore_errors=True)
-        self.stack.callback(self._remove_temporary)
-        return Location.of(folder)
+    @cached_property
+    def scratch(self) -> Location:
+        if self.publisher:
+            self.publisher.claim(self.stack)
+            scratch = self.work.scratch_for(self.publisher.main.location.identity)
+            if not self.settings.resume:
+                scratch.remove()
+        elif self.settings.cluster:
+            scratch = self.work.scratch_for(self.id)
+        else:
+            scratch = Location.of(tempfile.mkdtemp(prefix="dqmap-"))
+        scratch.make_folder()
 
-    def _hand_over_temporary(self, result: Result) -> None:
-        """The rejects of a `check` last as long as its result."""
-        self._remove_temporary.detach()
-        weakref.finalize(result, shutil.rmtree, self.temporary.path, ignore_errors=True)
+        @self.stack.push
+        def clear(kind: object, error: BaseException | None, traceback: object) -> None:
+            was_cut_short = error is not None and (isinstance(error, TaskFailed) or not isinstance(error, Exception))
+            if not self.keeps_scratch and not (was_cut_short and self.checkpoints.saved):
+                scratch.remove()
 
-    def _check_places(self) -> None:
+        return scratch
+
+    def _prepare(self) -> None:
         read = [*(file.location for file in self.files), *self.plan.reads]
         for report in self.plan.reports:
             if any(report.identity == other.identity for other in read):
                 raise UsageError(f"{report} is an input, so it cannot be written over; choose another name")
-        if self.target:
-            self.target.check([*read, self.work.location, *self.plan.reports])
+        if self.publisher:
+            others = [*read, self.work.location, *self.plan.reports]
+            self.publisher.main.check_holds_none(others)  # before anything is made there
+            self.checkpoints = Checkpoints(self.scratch, self._fingerprint())
+            self.publisher.check(others)
 
-    def _scratch_folder(self) -> Location:
-        if not self.target:
-            return self.temporary
-        self.stack.enter_context(self.target.claimed())
-        scratch = self.work.scratch_for(self.target.location.identity)
-        scratch.remove()
-        scratch.make_folder()
-        self.stack.callback(scratch.remove)
-        return scratch
+    def _fingerprint(self) -> str:
+        plan = self.plan
+        sides = [InputFile.of(side, side.info()) for side in plan.job.cache.values()]
+        stamps = [(file.name, file.location.identity, file.size, file.modified) for file in (*self.files, *sides)]
+        kept = list(self.publisher.kept()) if self.publisher else []
+        given = (
+            dqmap.__version__,
+            stamps,
+            kept,
+            plan.options,
+            self.settings.split_size,
+            sorted(self.settings.params.items()),
+        )
+        return hashlib.sha256(plan.definition + repr(given).encode(errors="replace")).hexdigest()[:32]
 
-    def _open_files(self) -> tuple[list[Source], dict[str, str]]:
-        sources, unreadable, request = [], {}, self.columns.request(self.plan.request)
+    def _open_files(self, columns: OutputColumns) -> tuple[list[Source], dict[str, str]]:
+        sources, unreadable = [], {}
+        request = self.plan.request if self.plan.declared is None else columns.request(self.plan.request)
         for file in self.files:
             try:
-                sources.append(open_source(file, request))
+                sources.append(self.plan.open(file, request))
             except UnreadableFile as error:
                 unreadable[file.name] = str(error)
             except PermissionError:
@@ -133,6 +143,32 @@ class _Run:
             else:
                 request = request.following(sources[-1].schema.names)
         return sources, unreadable
+
+    def _job(self, sources: Sequence[Source], schema: pa.Schema) -> Job:
+        job, cache = self.plan.job, self.plan.job.cache
+        if self.plan.declared is not None and not any(source.open_ended for source in sources):
+            job = replace(job, schemas={None: stored_schema(schema, self.plan.options.format)})
+        if self.settings.cluster:
+            cache = {
+                name: self.scratch / f"{place}-{file.path.rpartition('/')[2]}"
+                for place, (name, file) in enumerate(cache.items())
+            }
+            for name, file in job.cache.items():
+                file.copy_to(cache[name])
+        return replace(
+            job,
+            config=dict(self.settings.params),
+            cache=cache,
+            output=self.plan.options if self.publisher else None,
+            scratch=self.scratch,
+            partitions=partitions_for([source.file for source in sources]),
+        )
+
+    def _execution(self, job: Job, sources: Sequence[Source]) -> Execution:
+        tasks = map_tasks([(job, sources)], self.settings)
+        logs = self.work.logs(self.id) if job.runs_user_code and self.publisher else None
+        executor = self.stack.enter_context(executor_for(job, tasks, self.settings, logs))
+        return Execution(job, tasks, Driver(executor), self.settings, self.checkpoints)
 
     def _check_unchanged(self) -> None:
         if changed := [file.name for file in self.files if file.has_changed()]:
@@ -142,8 +178,8 @@ class _Run:
 
     def _judge(self, execution: Execution, sources: Sequence[Source], unreadable: dict[str, str]) -> Result:
         plan, tally = self.plan, execution.tally()
-        metrics = Metrics(tally, len(self.files) - len(unreadable), len(unreadable))
-        verdicts = judge(plan.gates, metrics, allow_empty=plan.allow_empty, aborting=plan.aborting)
+        metrics = Metrics(tally, len(self.files) - len(unreadable), len(unreadable), execution.statistics())
+        verdicts = judge(plan.gates, metrics, plan.job.statistics, allow_empty=plan.allow_empty, aborting=plan.aborting)
         warnings = [FileNote(source.file.name, warning) for source in sources for warning in source.warnings]
         status = overall(verdicts)
         if unreadable and plan.request.options.bad_files == "fail":
@@ -163,46 +199,13 @@ class _Run:
             output=plan.output,
         )
 
-    def _commit(self, target: Target, execution: Execution, schema: pa.Schema, result: Result) -> None:
-        result.quarantine = self.work.store_quarantine(self.id, result.quarantine or [])
-        if result.passed:
-            written = execution.finish_parts(None, self.scratch, self.plan.options, schema)
-            if sum(part.rows for part in written) != result.records["clean"]:
-                raise RunError("the parts do not hold one row for each clean record")
-            self.columns.check(written[0].schema)
-            parts = {
-                f"{folder}part-m-{index:05}-{self.id}.{self.plan.options.format}": file
-                for index, part in enumerate(written)
-                for folder, file in part.files.items()
-            }
-            self._check_unchanged()
-            target.publish(parts)
-            result.parts, result.published = [target.location / name for name in parts], True
-        self._measure(execution, result)
-        self.work.store_record(self.id, result.to_dict())
-
-    def _measure(self, execution: Execution, result: Result) -> None:
+    def _figures(self, execution: Execution) -> dict[str, float]:
         driver = execution.driver
-        result.runtime = {
-            "tasks": len(execution.tasks),
-            "attempts": sum(driver.attempts[name] for name in execution.tasks),
-            **driver.figures,
+        main = [name for name in driver.attempts if name.startswith(MAIN_TASKS)]
+        return {
+            "tasks": len(execution.phase.tasks) + len(execution.reduced),
+            "attempts": sum(driver.attempts[name] for name in main),
+            **+driver.figures,
             "bytes": sum(file.size for file in self.files),
             "seconds": round(time.monotonic() - self.started, 3),
         }
-
-
-@contextmanager
-def _explained() -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        raise RunError(describe_os_error(error)) from error
-
-
-def describe_os_error(error: OSError) -> str:
-    if not error.errno:
-        return str(error)
-    place = f" ({error.filename})" if error.filename else ""
-    detail = "" if error.strerror == os.strerror(error.errno) else f": {error.strerror}"
-    return f"{os.strerror(error.errno)}{place}{detail}"

@@ -4,9 +4,8 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
-from dqmap.errors import RunError, UsageError
+from dqmap.errors import RunError, UsageError, describe_os_error
 from dqmap.formats.options import OutputOptions
-from dqmap.jobs.flow import describe_os_error
 from dqmap.jobs.result import Result
 from dqmap.runtime import quarantine
 from dqmap.runtime.outputs import write_all

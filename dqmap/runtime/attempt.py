@@ -9,6 +9,8 @@ from typing import Any
 
 from dqmap.errors import RunError
 
+MAIN_TASKS = ("map-", "reduce-")  # the others only finish what these wrote
+
 
 class Cancelled(BaseException):
     """Not an Exception, so that a Mapper's own `except Exception` lets it through."""
@@ -22,25 +24,33 @@ class AttemptError(RunError):
 class Progress:
     done: int = 0  # bytes of the split
     began: int | None = None  # where reading began, if that was a guess
-    record: str = ""  # the record in hand, in words
+    line: int | None = None  # of the record in hand, counted from the split's first line
+    record: str | None = None  # its text, unless that is sensitive
+    is_exact: bool = True  # if not, the record in hand is that one or a later one
 
 
 @dataclass
 class Attempt:
     task: str
     number: int
+    suspect: int | None = None  # the line from which the previous attempt was not heard of
     progress: Progress = field(default_factory=Progress)
     cancelled: bool = False
+    on_beat: Callable[[Progress], None] | None = None
 
-    def __post_init__(self) -> None:
-        self.name = f"{self.task}-{self.number}"
+    @property
+    def name(self) -> str:
+        return f"{self.task}-{self.number}"
 
     def file_stem(self) -> str:
         """New each time: an attempt given up for dead may still be writing."""
         return f"{self.name}-{secrets.token_hex(4)}"
 
-    def beat(self, progress: Progress) -> None:
-        self.progress = progress
+    def beat(self, progress: Progress | None = None) -> None:
+        """Says that the attempt is alive, and ends it if it is no longer wanted."""
+        self.progress = progress or self.progress
+        if self.on_beat:
+            self.on_beat(self.progress)
         if self.cancelled:
             raise Cancelled
 

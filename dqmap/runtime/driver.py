@@ -1,6 +1,5 @@
 """The one loop that owns attempts, whatever the executor."""
 
-import errno
 import time
 from collections import Counter, deque
 from collections.abc import Callable, Mapping, Sequence
@@ -9,13 +8,12 @@ from dataclasses import dataclass
 from queue import Empty, SimpleQueue
 from typing import Any, TypeVar
 
-from dqmap.errors import DqmapError, RunError
+from dqmap.errors import DqmapError, RunError, is_hopeless
 from dqmap.runtime.attempt import Attempt, AttemptError, Executor, Progress, Task
 
 MAX_ATTEMPTS = 4
 _TICK_SECONDS = 0.1
 _STRAGGLER_SECONDS, _STRAGGLER_FACTOR = 2, 3
-_HOPELESS = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS)
 
 T = TypeVar("T")
 
@@ -25,9 +23,16 @@ class OutOfAttempts:
     cause: str
     progress: Progress
 
-    def error(self, task: str) -> RunError:
-        where = f", at {self.progress.record}" if self.progress.record else ""
-        return RunError(f"{task} failed {MAX_ATTEMPTS} times{where}: {self.cause}")
+    def error(self, task: str, lines_before: int = 0) -> "TaskFailed":
+        progress, where = self.progress, ""
+        if progress.line is not None:
+            where = f", at{'' if progress.is_exact else ' or after'} line {lines_before + progress.line}"
+            where += "" if progress.record is None else f" ({progress.record!r})"
+        return TaskFailed(f"{task} failed in all {MAX_ATTEMPTS} attempts{where}:\n{self.cause}")
+
+
+class TaskFailed(RunError):
+    """A task is out of attempts."""
 
 
 @dataclass
@@ -61,11 +66,12 @@ class Driver:
         running: dict[Future[Any], _Running] = {}
         ended: SimpleQueue[Future[Any]] = SimpleQueue()
         durations: list[float] = []
+        suspects: dict[str, int | None] = {}
         last = len(tasks)
 
         def start(name: str) -> None:
             self.attempts[name] += 1
-            attempt = Attempt(name, self.attempts[name])
+            attempt = Attempt(name, self.attempts[name], suspects.get(name))
             running[future := self.executor.submit(tasks[name], attempt)] = _Running(attempt, time.monotonic())
             future.add_done_callback(ended.put)
 
@@ -94,9 +100,11 @@ class Driver:
                 except Exception as error:
                     failures[name] += 1
                     self.figures["failed_attempts"] += 1
-                    cause = _cause(error)
+                    cause, progress = _cause(error), run.attempt.progress
+                    if not progress.is_exact:
+                        suspects[name] = progress.line
                     if failures[name] >= MAX_ATTEMPTS:
-                        results[name], last = OutOfAttempts(cause, run.attempt.progress), min(last, order[name])
+                        results[name], last = OutOfAttempts(cause, progress), min(last, order[name])
                         stop(lambda other, last=last: order[other] >= last)  # type: ignore[misc]
                     elif all(twin.attempt.task != name for twin in running.values()):
                         waiting.appendleft(name)
@@ -121,6 +129,6 @@ def _cause(error: Exception) -> str:
     """Describes an error that is worth another attempt, and raises any other."""
     if isinstance(error, AttemptError):
         return str(error)
-    if isinstance(error, DqmapError) or (isinstance(error, OSError) and error.errno in _HOPELESS):
+    if isinstance(error, DqmapError) or is_hopeless(error):
         raise error
     return f"{type(error).__name__}: {error}"

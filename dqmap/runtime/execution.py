@@ -1,166 +1,147 @@
 """A job's tasks, from its splits to finished parts."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import replace
+from fractions import Fraction
 from functools import partial
-from itertools import groupby
 
+import numpy as np
 import pyarrow as pa
 
-from dqmap.counters import FOOTER, Tally
+from dqmap.counters import MAX_COUNTERS, Tally, too_many_counters
 from dqmap.errors import RunError
 from dqmap.formats.options import OutputOptions
-from dqmap.formats.schemas import merge_schemas
+from dqmap.formats.schemas import merge_schemas, stored_schema
 from dqmap.formats.source import Source
-from dqmap.mapper import Split
 from dqmap.runtime import quarantine
 from dqmap.runtime.attempt import Attempt
-from dqmap.runtime.driver import Driver, OutOfAttempts
+from dqmap.runtime.driver import Driver
+from dqmap.runtime.duplicates import Duplicates, find_repeats
 from dqmap.runtime.job import Job, Settings
+from dqmap.runtime.mapping import Mapped, MapPhase
 from dqmap.runtime.outputs import Written, write_all
-from dqmap.runtime.quarantine import Example
+from dqmap.runtime.reducing import Reduced, ReduceTask
+from dqmap.runtime.resume import Checkpoints
+from dqmap.runtime.shuffle import Shuffled
 from dqmap.runtime.spill import Spill
+from dqmap.runtime.statistics import merged_value
 from dqmap.runtime.task import MapTask, TaskResult
 from dqmap.storage import Location
 
 
-@dataclass(frozen=True)
-class Mapped:
-    """A split's winning attempt."""
-
-    task: MapTask
-    result: TaskResult
-    lines_before: int
-
-    @property
-    def split(self) -> Split:
-        return self.task.split
-
-    @property
-    def examples(self) -> list[Example]:
-        return [replace(example, line=example.line + self.lines_before) for example in self.result.examples]
+def map_tasks(runs: Sequence[tuple[Job, Sequence[Source]]], settings: Settings) -> list[MapTask]:
+    size = settings.split_bytes(sum(source.file.size for _, sources in runs for source in sources))
+    splits = [(job, source, split) for job, sources in runs for source in sources for split in source.splits(size)]
+    return [MapTask(job, index, source, split) for index, (job, source, split) in enumerate(splits)]
 
 
 class Execution:
-    def __init__(self, job: Job, sources: Sequence[Source], driver: Driver, settings: Settings) -> None:
-        self.job, self.driver, self.settings = job, driver, settings
-        size = settings.split_bytes(sum(source.file.size for source in sources))
-        splits = [(source, split) for source in sources for split in source.splits(size)]
-        self.tasks = {f"map-{index:05}": MapTask(job, index, *pair) for index, pair in enumerate(splits)}
-        self.results: dict[str, TaskResult | OutOfAttempts] = {}
-        self.mapped: list[Mapped] = []  # of the readable files, in input order
-        self.unreadable: dict[str, str] = {}  # the cause, by file
+    """Call `map`, then `reduce`, and then ask for what they made.
 
-    def map_splits(self) -> None:
-        while to_run := self._survey():
-            self.tasks |= to_run
-            for name in to_run:
-                self.results.pop(name, None)
-            self._run(to_run)
+    Tasks of another job than `job` come first, and only lend it their keys: that is how `unique` covers earlier rows.
+    """
 
-    def _run(self, tasks: dict[str, MapTask]) -> None:
-        total = sum(task.split.length for task in self.tasks.values())
-        done = sum(self.tasks[name].split.length for name in self.results)
+    def __init__(
+        self, job: Job, tasks: Sequence[MapTask], driver: Driver, settings: Settings, checkpoints: Checkpoints
+    ) -> None:
+        self.job, self.driver = job, driver
+        self.phase = MapPhase(tasks, driver, settings, checkpoints)
+        self.left_out: Collection[str] = ()
+        self.reduced: list[Reduced] = []
 
-        def on_result(name: str, result: TaskResult) -> None:
-            nonlocal done
-            done += tasks[name].split.length
+    @property
+    def mapped(self) -> list[Mapped]:
+        """The splits that count, in input order."""
+        return [m for m in self.phase.mapped if m.task.job is self.job and m.split.file not in self.left_out]
 
-        def on_tick(under_way: int) -> None:
-            if self.settings.progress:
-                self.settings.progress(done + under_way, total)
+    def map(self) -> None:
+        self.phase.run()
 
-        self.results |= self.driver.run(tasks, on_result, on_tick)
-
-    def _survey(self) -> dict[str, MapTask]:
-        """The tasks that have yet to run, or that began somewhere other than where their neighbour ended."""
-        self.mapped, self.unreadable, to_run = [], {}, dict[str, MapTask]()
-        for file, named in groupby(self.tasks.items(), lambda item: item[1].split.file):
-            mapped: list[Mapped] = []
-            again: dict[str, MapTask] = {}
-            ended: int | None = 0
-            lines, cause = 0, None
-            for name, task in named:
-                result = self.results.get(name)
-                began = None if result is None else _began(result)
-                begin = None if ended is None else min(ended, task.split.end)
-                if result is None:
-                    again[name], ended = task, None
-                elif None not in (began, begin) and began != begin:
-                    again[name], ended = replace(task, begin=begin), None
-                elif isinstance(result, OutOfAttempts):
-                    if not again and not to_run:
-                        raise result.error(_describe(task))
-                    ended = None
-                elif result.unreadable and not again:
-                    cause = result.unreadable
-                    break
-                else:
-                    mapped.append(Mapped(task, result, lines))
-                    lines += result.cursor.lines
-                    ended = (
-                        max(ended or 0, result.cursor.ended) if ended is not None or began != task.split.end else None
-                    )
-            to_run |= again
-            if cause := cause or (None if to_run else _footer_fault(mapped)):
-                self.unreadable[file] = cause
-            else:
-                self.mapped += mapped
-        return to_run
+    def reduce(self, left_out: Collection[str] = ()) -> None:
+        """Settles what depends on more than one split. The files in `left_out` take no further part."""
+        self.left_out = left_out
+        self._reject_duplicates()
+        if self.job.reducer:
+            pairs = [mapped.result.pairs for mapped in self.mapped if mapped.result.pairs]
+            runs = [[run for one in pairs for run in one.runs(partition)] for partition in range(self.job.reducers)]
+            self.reduced = self.driver.run_all("reduce", [ReduceTask(self.job, share) for share in runs])
 
     def tally(self) -> Tally:
         for mapped in self.mapped:
             if not mapped.result.tally.balances:
-                raise RunError(
-                    f"{_describe(mapped.task)} lost count of its records: {dict(mapped.result.tally.records)}"
-                )
-        return Tally.of(mapped.result.tally for mapped in self.mapped)
+                raise RunError(f"{mapped.task.description} lost count: {dict(mapped.result.tally.records)}")
+        tally = Tally.of(result.tally for result in self._results())
+        if (
+            self.job.runs_user_code
+            and len(own := tally.counters.keys() - dict(tally.causes.keys())) > MAX_COUNTERS + 10
+        ):
+            raise too_many_counters(max(own))
+        return tally
 
-    def finish_quarantine(self, folder: Location) -> list[Location]:
-        """Writes the rejects as Parquet, now that each split knows its first line."""
-        spills = [(m.result.rejects, m) for m in self.mapped if m.result.rejects and m.result.rejects.extents]
-        written = self.driver.run_all(
-            "quarantine", [partial(_write_rejects, spill, m.split.file, m.lines_before, folder) for spill, m in spills]
-        )
+    def statistics(self) -> dict[str, Fraction | None]:
+        observed = [result.observed for result in self.reduced or self._results()]
+        return {statistic.name: merged_value(statistic, observed, self.driver) for statistic in self.job.statistics}
+
+    def quarantine(self) -> list[Location]:
+        """The rejects as Parquet files, now that each split knows its first line."""
+        tasks = [
+            partial(_write_rejects, spill, mapped.split.file, mapped.lines_before, self.job.scratch)
+            for mapped in self.mapped
+            if (spill := mapped.result.rejects) and spill.extents
+        ]
+        written = self.driver.run_all("quarantine", tasks)
         if sum(part.rows for part in written) != sum(m.result.tally.records["rejected"] for m in self.mapped):
             raise RunError("the quarantine does not hold one row for each reject")
         return [part.files[""] for part in written]
 
-    def finish_parts(
-        self, output: str | None, scratch: Location, options: OutputOptions, base: pa.Schema
-    ) -> list[Written]:
-        """An output's parts in input order, all with the columns of `base` and then any others. At least one."""
-        shares = [m.result.outputs[output] for m in self.mapped if output in m.result.outputs]
-        if shares and not any(share.spill for share in shares):
+    def named_outputs(self) -> list[str]:
+        return sorted({name for result in self._results() for name in result.outputs if name is not None})
+
+    def parts(self, output: str | None, base: pa.Schema) -> dict[str, Written]:
+        """An output's parts, at least one, by the start of their names. All have one schema, which starts as `base`."""
+        writers = {f"part-m-{index:05}": mapped.result.outputs for index, mapped in enumerate(self.mapped)}
+        writers |= {f"part-r-{index:05}": reduced.outputs for index, reduced in enumerate(self.reduced)}
+        shares = {name: outputs[output] for name, outputs in writers.items() if output in outputs}
+        if shares and not any(share.spill for share in shares.values()):
             return shares
-        schema = merge_schemas([base, *(share.schema for share in shares)])
-        spills = [share.spill for share in shares if share.spill] or [Spill(scratch, ())]
-        return self.driver.run_all("part", [partial(_write_part, spill, scratch, schema, options) for spill in spills])
+        scratch, schema = self.job.scratch, merge_schemas([base, *(share.schema for share in shares.values())])
+        spills = {name: share.spill for name, share in shares.items() if share.spill}
+        spills = spills or {"part-m-00000": Spill(scratch, ())}
+        options = self.job.options_for(output)
+        schema = stored_schema(schema, options.format)
+        schema = schema or pa.schema({"value": pa.string()})  # nothing was written, and a file needs a column
+        tasks = [partial(_write_part, spill, scratch, schema, options) for spill in spills.values()]
+        return dict(zip(spills, self.driver.run_all("part", tasks), strict=True))
 
+    def _results(self) -> list[TaskResult | Reduced]:
+        return [*(mapped.result for mapped in self.mapped), *self.reduced]
 
-def _began(result: TaskResult | OutOfAttempts) -> int | None:
-    return result.progress.began if isinstance(result, OutOfAttempts) else result.cursor.began
-
-
-def _describe(task: MapTask) -> str:
-    return f"split {task.index} ({task.split.file}, bytes {task.split.start}-{task.split.end})"
-
-
-def _footer_fault(file: Sequence[Mapped]) -> str | None:
-    if not file[0].task.source.has_footer:
-        return None
-    tally = Tally.of(mapped.result.tally for mapped in file)
-    if not tally.counters[FOOTER]:
-        return "its last line does not match `footer`; was it cut short?"
-    for mapped in file:
-        if (stated := mapped.result.cursor.footer_rows) not in (None, tally.rows):
-            return f"its footer says {stated:,} rows, but it holds {tally.rows:,}"
-    return None
+    def _reject_duplicates(self) -> None:
+        holders = [mapped for mapped in self.phase.mapped if mapped.split.file not in self.left_out]
+        keys: dict[str, list[Shuffled]] = {}
+        for mapped in holders:
+            for rule, shuffled in mapped.result.keys.items():
+                keys.setdefault(rule, []).append(shuffled)
+        lenient = {rule for mapped in holders for rule in mapped.result.lenient_keys}
+        if not (repeats := find_repeats(keys, lenient, self.driver, self.job.scratch)):
+            return
+        lines_before = np.zeros(len(self.phase.tasks), np.int64)
+        lines_before[[mapped.task.index for mapped in holders]] = [mapped.lines_before for mapped in holders]
+        files = pa.array([task.split.file for task in self.phase.tasks.values()])
+        duplicates = Duplicates(repeats, files, lines_before)
+        affected = duplicates.tasks
+        self.phase.run(
+            [
+                replace(mapped.task, begin=mapped.result.cursor.began, duplicates=duplicates.of_task(mapped.task.index))
+                for mapped in self.mapped
+                if mapped.task.index in affected
+            ]
+        )
 
 
 def _beating(batches: Iterator[pa.RecordBatch], attempt: Attempt) -> Iterator[pa.RecordBatch]:
     for batch in batches:
-        attempt.beat(replace(attempt.progress))
+        attempt.beat()
         yield batch
 
 

@@ -1,16 +1,19 @@
 """What to run, and how."""
 
 import os
+import pickle
 import re
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, fields
 from fractions import Fraction
+from functools import cached_property, lru_cache
 
 import pyarrow as pa
 
 from dqmap.errors import UsageError
 from dqmap.formats.options import OutputOptions
-from dqmap.mapper import BatchMapper, Mapper
+from dqmap.mapper import BatchMapper, Mapper, Reducer
+from dqmap.runtime.statistics import Statistic
 from dqmap.storage import Location
 
 _UNITS = {"": 1, "k": 10**3, "m": 10**6, "g": 10**9, "ki": 1 << 10, "mi": 1 << 20, "gi": 1 << 30}
@@ -18,17 +21,43 @@ _DEFAULT_SPLITS = 16  # divides evenly among 2, 4, 8 or 16 workers
 _SMALLEST_DEFAULT, _LARGEST_DEFAULT = 8 << 20, 128 << 20
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Job:
     """The part of a job that every task is sent."""
 
     mapper: Callable[[], Mapper | BatchMapper]
-    schema: pa.Schema | None = None  # of OUT, if it is known before the data is read
-    output: OutputOptions | None = None  # None writes no parts
-    scratch: Location | None = None  # None if the job keeps nothing
-    quarantines: bool = False
+    reducer: Callable[[], Reducer] | None = None
+    reducers: int = 1
+    runs_user_code: bool = False
+    quarantines: bool = True
     sensitive: frozenset[str] = frozenset()
+    statistics: Sequence[Statistic] = ()
     config: Mapping[str, str] = field(default_factory=dict)
+    cache: Mapping[str, Location] = field(default_factory=dict)
+    schemas: Mapping[str | None, pa.Schema] = field(default_factory=dict)  # of the outputs known before any data
+    output: OutputOptions | None = None  # None writes no parts
+    scratch: Location = field(default_factory=lambda: Location("", ""))  # set when the job starts
+    partitions: int = 1  # of shuffled keys
+
+    def options_for(self, output: str | None) -> OutputOptions:
+        """Named outputs have columns of their own, so they are not partitioned."""
+        assert self.output
+        return self.output if output is None else OutputOptions(format=self.output.format, header=self.output.header)
+
+    def __reduce__(self) -> tuple[Callable[[bytes], "Job"], tuple[bytes]]:
+        return _unpacked, (self._packed,)
+
+    @cached_property
+    def _packed(self) -> bytes:
+        """Packed once per job and unpacked once per worker, since rules can hold large lookups."""
+        import cloudpickle
+
+        return bytes(cloudpickle.dumps({part.name: getattr(self, part.name) for part in fields(self)}))
+
+
+@lru_cache(maxsize=2)
+def _unpacked(packed: bytes) -> Job:
+    return Job(**pickle.loads(packed))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -48,6 +77,8 @@ class Settings:
         self.split_bytes(0)
         if self.workers is not None and self.workers < 1:
             raise UsageError("--workers must be at least 1")
+        if not self.task_timeout > 0:
+            raise UsageError("--task-timeout must be more than 0 seconds")
 
     @property
     def worker_count(self) -> int:

@@ -8,6 +8,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
+from dqmap.runtime import quarantine
 from dqmap.storage import Location
 
 RECORD_VERSION = 1
@@ -28,6 +29,11 @@ class WorkFolder:
         """The same key gives the same folder, so a run finds what a killed one left."""
         return self.private("scratch") / hashlib.sha256(key.encode()).hexdigest()[:16]
 
+    def logs(self, run_id: str) -> Location:
+        folder = self.private("runs") / run_id / "logs"
+        folder.make_folder()
+        return folder
+
     def store_quarantine(self, run_id: str, parts: Sequence[Location]) -> list[Location]:
         folder = self.private("runs") / run_id / "quarantine"
         stored = [folder / f"rejects-{index:05}.parquet" for index in range(len(parts))]
@@ -42,7 +48,11 @@ class WorkFolder:
     def store_record(self, run_id: str, record: Mapping[str, Any]) -> None:
         folder = self.private("runs") / run_id
         folder.make_folder()
-        (folder / "run.json").write(json.dumps({"format_version": RECORD_VERSION, **record}).encode())
+        (folder / "run.json").write(
+            json.dumps(
+                {"format_version": RECORD_VERSION, "quarantine_version": quarantine.FORMAT_VERSION, **record}
+            ).encode()
+        )
 
     def private(self, name: str) -> Location:
         """A folder that only its owner can read, and that git ignores. The work folder itself may be the user's."""

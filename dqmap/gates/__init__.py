@@ -12,6 +12,8 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 from dqmap.config import Invalid, Model, within
 from dqmap.counters import BROKEN, DUPLICATE, GOOD, SKIPPED, TOTALS, Tally
 from dqmap.errors import listing, suggest
+from dqmap.gates.scales import Scale, scale_for
+from dqmap.runtime.statistics import COUNTS, Statistic
 
 Status = Literal["passed", "warned", "failed"]
 
@@ -79,28 +81,44 @@ class Metrics:
         if name in TOTALS:
             return tally.records[name]
         derived = {"rows": tally.rows, "files": self.files, "bad_files": self.bad_files}
-        return derived.get(name, tally.counters[name] + tally.failures[name] + tally.repairs[name])
+        both = tally.causes[name, name] if tally.failures[name] else 0  # a row check's id is also its reason
+        return derived.get(name, tally.counters[name] + tally.failures[name] + tally.repairs[name] - both)
 
 
 def check_gates(gates: Sequence[Gate], metrics: Collection[str], schema: pa.Schema, sensitive: Collection[str]) -> None:
     """Raises `Invalid` for a metric that cannot be counted, or a bound that is not one."""
     known = dict.fromkeys([*BUILT_IN, *metrics])
     for place, gate in enumerate(gates):
-        with within(place):
-            for key, names in (("metric", gate.metric), ("of", gate.of)):
-                for name in names:
-                    if name not in known:
-                        raise Invalid(f"unknown metric '{name}'; {suggest(name, known)}", key)
-            for key, text in gate.bounds.items():
-                with within(key):
-                    _number(text.removesuffix("%"))
+        for key, names in (("metric", gate.metric), ("of", gate.of)):
+            for name in names:
+                with within(place, key):
+                    statistic = Statistic.parse(name, schema) if name not in known or name.endswith(")") else None
+                    if not statistic and name not in known:
+                        raise Invalid(f"unknown metric '{name}'; {suggest(name, known)}")
+                    if statistic and statistic.column in sensitive and statistic.function not in COUNTS:
+                        raise Invalid(f"{name} would show a value of a sensitive column; only {listing(COUNTS)} may")
+        scale = _scale(gate, statistics_of([gate], schema))
+        for key, text in gate.bounds.items():
+            with within(place, key):
+                _bound(text, Fraction(1), scale)
+
+
+def statistics_of(gates: Sequence[Gate], schema: pa.Schema) -> list[Statistic]:
+    """Of gates that were checked."""
+    names = dict.fromkeys(name for gate in gates for name in (*gate.metric, *gate.of))
+    return [statistic for name in names if (statistic := Statistic.parse(name, schema))]
 
 
 def judge(
-    gates: Sequence[Gate], metrics: Metrics, *, allow_empty: bool = False, aborting: Collection[str] = ()
+    gates: Sequence[Gate],
+    metrics: Metrics,
+    statistics: Sequence[Statistic] = (),
+    *,
+    allow_empty: bool = False,
+    aborting: Collection[str] = (),
 ) -> list[Verdict]:
     """A verdict for each gate, then one for each thing that went wrong and that no gate speaks of."""
-    verdicts = [_verdict(gate, metrics, allow_empty) for gate in gates]
+    verdicts = [_verdict(gate, metrics, _scale(gate, statistics), allow_empty) for gate in gates]
     limits = [gate for gate, verdict in zip(gates, verdicts, strict=True) if verdict.max is not None]
     return [*verdicts, *_ungated(limits, metrics, allow_empty, aborting)]
 
@@ -110,21 +128,18 @@ def overall(verdicts: Sequence[Verdict]) -> Status:
     return "failed" if "failed" in statuses else "warned" if "warned" in statuses else "passed"
 
 
-def _verdict(gate: Gate, metrics: Metrics, allow_empty: bool) -> Verdict:
+def _verdict(gate: Gate, metrics: Metrics, scale: Scale, allow_empty: bool) -> Verdict:
     name, value, whole = " + ".join(gate.metric), metrics.total(gate.metric), metrics.total(gate.of)
     broken: Status = "failed" if gate.level == "fail" else "warned"
     if value is None or whole is None:
         excused = allow_empty and not metrics.tally.rows
         return Verdict(name, "not judged" if excused else broken, "has no value, since no clean row has one")
-    bounds = {
-        key: _number(text[:-1]) * whole / 100 if text.endswith("%") else _number(text)
-        for key, text in gate.bounds.items()
-    }
+    bounds = {key: _bound(text, whole, scale) for key, text in gate.bounds.items()}
     holds = bounds.get("min", value) <= value <= bounds.get("max", value)
-    shown = _shown(value)
+    shown = scale.show(value)
     if any(text.endswith("%") for text in gate.bounds.values()):
         share = f"{float(100 * value / whole):.4g}% " if whole else ""
-        shown += f" ({share}of {_shown(whole)} {' + '.join(gate.of)})"
+        shown += f" ({share}of {Scale().show(whole)} {' + '.join(gate.of)})"
     limits = ", ".join(f"{key} {text}" for key, text in gate.bounds.items())
     numbers = {key: float(bound) for key, bound in bounds.items()}
     return Verdict(name, "passed" if holds else broken, f"is {shown}; {limits}", float(value), **numbers)
@@ -156,11 +171,9 @@ def _ungated(
         )
 
 
-def _number(text: str) -> Fraction:
-    if not re.fullmatch(r"[+-]?(\d+(_\d+)*\.?\d*|\.\d+)(e[+-]?\d{1,2})?", text.strip(), re.IGNORECASE):
-        raise Invalid(f"'{text}' is not a number or a percentage; write it as 1500, 2.5 or 0.1%")
-    return Fraction(text)
+def _scale(gate: Gate, statistics: Sequence[Statistic]) -> Scale:
+    return next((scale_for(statistic) for statistic in statistics if (statistic.name,) == gate.metric), Scale())
 
 
-def _shown(value: Fraction) -> str:
-    return f"{value.numerator:,}" if value.denominator == 1 else f"{float(value):,.10g}"
+def _bound(text: str, whole: Fraction, scale: Scale) -> Fraction:
+    return Scale().read(text[:-1]) * whole / 100 if text.endswith("%") else scale.read(text)

@@ -1,0 +1,79 @@
+"""Publishing where folders cannot trade places: object stores, and a folder that is a mount point."""
+
+import hashlib
+import json
+import os
+import tempfile
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+
+from dqmap.errors import RunError, UsageError
+from dqmap.runtime.attempt import Attempt
+from dqmap.runtime.commit import SUCCESS, Target, exclusive
+from dqmap.runtime.driver import Driver
+from dqmap.storage import Location
+
+JOURNAL_VERSION = 1
+
+
+class JournalTarget(Target):
+    """`_SUCCESS` is away while parts come and go. A journal beside the folder lets the next run finish or undo that."""
+
+    @contextmanager
+    def claimed(self) -> Iterator[None]:
+        if "/" not in self.location.path.strip("/") and not self.location.is_local:
+            raise UsageError(f"the output {self.location} is a whole bucket; name a folder in it")
+        name = hashlib.sha256(self.location.identity.encode()).hexdigest()[:16]
+        with exclusive(Path(tempfile.gettempdir(), f"dqmap-{os.getuid()}-{name}.lock"), self._busy):
+            self._recover()
+            yield
+
+    def publish(self, parts: Mapping[str, Location], driver: Driver) -> None:
+        self.check()
+        if self._journal.exists():
+            raise RunError(self._busy)
+        before = list(self.parts())
+        old = before if self.mode == "overwrite" else []
+        sizes = {name: part.info().size for name, part in parts.items()}
+        journal = {"format_version": JOURNAL_VERSION, "new": sizes, "old": old, "had_parts": bool(before)}
+        self._journal.write(json.dumps(journal).encode())
+        try:
+            (self.location / SUCCESS).remove()
+            driver.run_all("publish", [partial(_copy, part, self.location, name) for name, part in parts.items()])
+            if self.parts().keys() != {*before, *parts}:
+                raise RunError(f"{self.location} changed while it was being published; is another machine writing it?")
+        except BaseException:
+            self._settle(remove=list(parts), is_whole=bool(before))
+            raise
+        self._settle(remove=old, is_whole=True)
+
+    def _recover(self) -> None:
+        if not self._journal.exists():
+            return
+        journal = json.loads(self._journal.read())
+        sizes = {name: info.size for name, info in self.location.entries(recursive=True).items()}
+        if SUCCESS in sizes:
+            self._journal.remove()
+        elif journal["old"] and journal["new"].items() <= sizes.items():  # some old parts may be gone
+            self._settle(remove=journal["old"], is_whole=True)
+        else:  # so that running an append again does not add its rows twice
+            self._settle(remove=list(journal["new"]), is_whole=journal["had_parts"])
+
+    def _settle(self, remove: list[str], is_whole: bool) -> None:
+        for name in remove:
+            (self.location / name).remove()
+        if is_whole:
+            (self.location / SUCCESS).create().close()
+        self._journal.remove()
+
+    @property
+    def _journal(self) -> Location:
+        return self.location.with_suffix(".dqmap-commit")
+
+
+def _copy(part: Location, folder: Location, name: str, attempt: Attempt) -> None:
+    attempt.beat()
+    (folder / name.rpartition("/")[0]).make_folder()
+    part.copy_to(folder / name)
