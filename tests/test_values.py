@@ -4,6 +4,7 @@ import hmac
 import ipaddress
 import pickle
 import random
+import re
 import uuid
 from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
@@ -268,7 +269,8 @@ def test_typed_cells(values, spec, expected):
 @pytest.mark.parametrize(
     ("form", "good", "bad"),
     [
-        ("email", ["a.b+c@x-y.example.co", "o'é@bücher.example"], ["a@b", "a..b@x.org", "a b@x.org", "a@x.org\n", "a@-x.org"]),
+        ("email", ["a.b+c@x-y.example.co", "o'é@bücher.example"], ["a@b", "a..b@x.org", "a b@x.org"]),
+        ("email", ["1@2.org"], ["a@x.org\n", "a@-x.org", "a@x.org\u00a0"]),
         ("url", ["https://example.com:8080/a?b=%20#c", "HTTP://[::1]/"], ["example.com", "http://"]),
         ("url", ["ftp://u@192.0.2.1"], ["http://a b.org", "http://x.org:70000"]),
         ("uuid", [str(uuid.UUID(int=2**127 + 171)).upper()], ["0" * 32]),
@@ -283,6 +285,25 @@ def test_typed_cells(values, spec, expected):
 )  # fmt: skip
 def test_forms(form, good, bad):
     assert_reads({text: text for text in good} | dict.fromkeys(bad, BAD) | {"": None}, **{"is": form})
+
+
+@pytest.mark.parametrize(
+    "pattern",
+    [
+        r"A\d{2}",
+        r"[A-Z0-9]{1,3}",
+        r"A[0-4]\d",
+        r"A1\d",
+        r"A[!-5]+",
+        r"A\x31.",
+        r"A[^\d]?0-9|A..",
+        r"A[+-0-9]+",
+        r"A\061.",
+    ],
+)
+def test_patterns_on_many_values_of_few_shapes(pattern):
+    texts = [f"A{number % 150}" for number in range(5000)]
+    assert read([*texts, ""], pattern=pattern) == [*(t if re.fullmatch(pattern, t) else BAD for t in texts), None]
 
 
 def test_random_ip_addresses():

@@ -1,9 +1,10 @@
 """A column of a batch, held so that a repeated value is worked on once."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from dqmap.arrays import NO_ROWS, Flags, Ints, arrow_flags, without
 from dqmap.rules.typed import plain
@@ -27,7 +28,7 @@ class Cells:
         return cls(distinct.dictionary, distinct.indices.to_numpy())
 
     def holding(self, values: pa.Array) -> "Cells":
-        return replace(self, values=values)
+        return Cells(values, self.codes)
 
     def rows(self, mask: Flags) -> Ints:
         """The rows whose value is in `mask`."""
@@ -57,5 +58,9 @@ class Cells:
             return self.values.take(codes)
         # The dictionary goes into the file as it is, so it must hold each clean value once and nothing else.
         unused = np.ones(len(self.values), bool)
-        unused[codes.to_numpy()] = False
-        return without(self.values, unused).dictionary_encode().take(codes)
+        unused[codes.to_numpy().astype(np.intp)] = False
+        clean = without(self.values, unused).dictionary_encode()
+        if not clean.null_count and len(clean.dictionary) == len(clean):
+            return pa.DictionaryArray.from_arrays(codes, self.values, safe=False)
+        indices = pc.take(clean.indices, codes, boundscheck=False)
+        return pa.DictionaryArray.from_arrays(indices, clean.dictionary, safe=False)

@@ -10,6 +10,7 @@ from pydantic import NonNegativeInt
 from dqmap.config import Invalid, within
 from dqmap.errors import listing
 from dqmap.rules.kinds import Check, ValueType
+from dqmap.rules.shapes import WholeMatch
 from dqmap.rules.text import checked_pattern
 
 
@@ -93,10 +94,10 @@ class Pattern(Check):
 
     def __init__(self, argument: str, type: ValueType) -> None:
         require_text(type)
-        self.pattern, self.message = rf"\A(?:{checked_pattern(argument)})\z", f"must match the pattern {argument}"
+        self.pattern, self.message = WholeMatch(checked_pattern(argument)), f"must match the pattern {argument}"
 
     def passes(self, values: pa.Array) -> pa.Array:
-        return pc.match_substring_regex(values, self.pattern)
+        return self.pattern.matches(values)
 
 
 class _Length(Check):

@@ -14,6 +14,8 @@ from dqmap.errors import suggest
 from dqmap.rules.checks import require_text
 from dqmap.rules.kinds import Check, Kind, ValueType
 from dqmap.rules.money import currency_codes
+from dqmap.rules.shapes import WholeMatch
+from dqmap.rules.typed import missing
 
 _WIDE = r"\x{a1}-\x{1fff}\x{2070}-\x{2fff}\x{3001}-\x{fefe}\x{ff00}-\x{fffc}\x{10000}-\x{10ffff}"  # visible non-ASCII
 _LABEL = rf"[A-Za-z0-9{_WIDE}]+(?:-+[A-Za-z0-9{_WIDE}]+)*"
@@ -44,8 +46,11 @@ class Form(Kind):
 class _Patterned(Form):
     pattern: ClassVar[str]
 
+    def __init__(self) -> None:
+        self.whole = WholeMatch(self.pattern)
+
     def holds(self, text: pa.Array) -> pa.Array:
-        return pc.match_substring_regex(text, rf"\A(?:{self.pattern})\z")
+        return self.whole.matches(text)
 
 
 class Email(_Patterned):
@@ -95,7 +100,7 @@ class Ip(_Patterned):
 
 class _Checksummed(_Patterned):
     def holds(self, text: pa.Array) -> pa.Array:
-        fits = flags(super().holds(text)).copy()
+        fits = flags(super().holds(text)) & ~missing(text)
         if fits.any():
             bare = pc.replace_substring(pc.replace_substring(text.filter(arrow_flags(fits)), " ", ""), "-", "")
             width = int(np.diff(text_buffers(bare)[0]).max())

@@ -32,7 +32,7 @@ class Money(Repair):
         fronts, backs, negative = map(shapes.spread, zip(*map(_margins, shapes.distinct), strict=True))
         if not fronts.any() and not backs.any():
             return text
-        amounts = substrings(text, fronts, np.diff(shapes.offsets) - backs)
+        amounts = substrings(text, fronts, shapes.lengths - backs)
         if negative.any():
             amounts = pc.binary_join_element_wise(signs(np.broadcast_to(negative, len(text))), amounts, "")
         return without(amounts, missing(text))

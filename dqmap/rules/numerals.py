@@ -121,7 +121,7 @@ class Numerals:
         digits, exponent = self.digits_and_exponent()
         shift, sound = exponent + scale, self.faults == Fault.NONE
         short = sound & (_lengths(digits) + np.maximum(shift, 0) <= min(precision, SHORT)) & (shift >= -SHORT)
-        low, faults = _integers(digits, ~short), np.broadcast_to(self.faults, len(digits)).copy()
+        low, faults = _integers(digits, ~short), np.full(len(digits), self.faults, np.int8)
         if shift.max() > 0:
             low = low * POWERS.take(shift, mode="clip")
         if shift.min() < 0:
@@ -139,7 +139,7 @@ class Numerals:
 def nearest_floats(text: pa.Array, notation: Notation) -> tuple[NDArray[Any], Ints]:
     """Each value, or NaN; and its fault."""
     numerals = Numerals(text, notation)
-    faults, null = np.broadcast_to(numerals.faults, len(text)).copy(), missing(text)
+    faults, null = np.full(len(text), numerals.faults, np.int8), missing(text)
     if not (numerals.plain | (faults != Fault.NONE) | null).all():
         digits, exponent = numerals.digits_and_exponent()
         sign, power = signs(np.broadcast_to(numerals.negative, len(text))), pa.array(exponent).cast(pa.string())
@@ -169,10 +169,11 @@ def _long(digits: pa.Array, shift: Ints, negative: Flags, precision: int) -> tup
 
 
 def _lengths(text: pa.Array) -> Ints:
-    return np.diff(text_buffers(text)[0])
+    offsets, _ = text_buffers(text)
+    return offsets[1:] - offsets[:-1]
 
 
 def _integers(digits: pa.Array, skipped: Flags) -> Ints:
     """0 where skipped."""
-    numbers = without(digits, np.broadcast_to(skipped, len(digits))).cast(pa.int64())
+    numbers = without(digits, skipped | np.zeros(len(digits), bool)).cast(pa.int64())
     return np.asarray((numbers.fill_null(0) if numbers.null_count else numbers).to_numpy())

@@ -4,7 +4,9 @@ A column of a million distinct numbers or dates has a handful of shapes. A plain
 once, and numpy applies that reading to all its values, so an unusual spelling is about as fast as a common one.
 """
 
+import re
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -12,7 +14,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from dqmap.arrays import Ints, text_buffers
+from dqmap.arrays import Ints, arrow_flags, flags, text_buffers
 
 MAX_LENGTH = 512  # in bytes; no number or date is longer
 SPACE = rb"(?: |\xc2\xa0|\xe2\x80[\x89\xaf])"  # plain, no-break, thin and narrow no-break, in UTF-8
@@ -25,21 +27,24 @@ class Shapes:
     def __init__(self, text: pa.Array) -> None:
         offsets, data = text_buffers(text)
         self.data, self.offsets = data[offsets[0] : offsets[-1]], offsets - offsets[0]
-        digits = self.data - np.uint8(ord("0"))
-        self.is_digit = digits < 10
-        self.digits = digits * self.is_digit
-        outline = self.data - self.digits + self.is_digit
+        self.lengths = offsets[1:] - offsets[:-1]
+        self.digits = self.data - np.uint8(ord("0"))
+        self.is_digit = self.digits < 10
+        self.digits *= self.is_digit.view(np.uint8)
+        outline = self.data - self.digits
+        outline += self.is_digit.view(np.uint8)
         outlines = from_buffers(self.offsets, outline, pa.binary())
-        self.width = int(self.offsets[-1]) // max(len(text), 1)
+        self.width = width = len(outline) // max(len(text), 1)
         self.codes: Ints | None = None  # which shape each value has, if they differ
-        if (np.diff(self.offsets) == self.width).all() and np.array_equal(
-            outline[self.width :], outline[: -self.width]
-        ):
+        if (self.lengths == width).all() and (outline[width:] == outline[:-width]).all():
             self.outlines = outlines[:1]
         else:
             encoded = outlines.dictionary_encode()
             self.outlines, self.codes = encoded.dictionary, encoded.indices.to_numpy().astype(np.intp)
-        self.distinct: list[bytes] = [shape if len(shape) <= MAX_LENGTH else b"" for shape in self.outlines.to_pylist()]
+
+    @cached_property
+    def distinct(self) -> list[bytes]:
+        return [shape if len(shape) <= MAX_LENGTH else b"" for shape in self.outlines.to_pylist()]
 
     def __len__(self) -> int:
         return len(self.offsets) - 1
@@ -51,26 +56,48 @@ class Shapes:
 
     def number(self, spans: Sequence[tuple[int, int]]) -> Ints:
         """The number of up to nine digits that each value holds, given each shape's `[start, end)`; 0 if empty."""
-        starts, ends = np.array(spans, np.int32).T
-        lengths = ends - starts
-        number: Ints = np.zeros(1, np.int32)
-        last = None if self.codes is None else (self.offsets[:-1] + self.spread(ends - 1)).astype(np.intp)
-        for place in range(lengths.max()):
-            if last is None:
-                digit = self.digits[ends[0] - 1 - place :: self.width]
-            else:
-                digit = self.digits.take(last - place, mode="clip")
-                if place >= lengths.min():
-                    digit *= self.spread(lengths > place)
-            number = np.add(number, digit * np.int32(10**place))
+        number = np.zeros(len(self), np.int32)
+        if self.codes is None:
+            for place in range(*spans[0]):
+                number *= 10
+                number += self.digits[place :: self.width]
+            return number
+        starts, ends = np.array(spans, np.intp).T
+        lengths, after = ends - starts, self.offsets[:-1] + self.spread(ends)
+        for back in range(lengths.max(), 0, -1):
+            digit = self.digits.take(after - back, mode="clip")
+            number *= 10
+            number += digit if back <= lengths.min() else digit * self.spread(lengths >= back)
         return number
 
     def only_digits(self) -> pa.Array:
         """Each value without its other characters."""
-        counts = self.spread(pc.count_substring(self.outlines, "1").to_numpy())
+        counts = np.array([shape.count(b"1") for shape in self.outlines.to_pylist()], np.int32)
         offsets = np.zeros(len(self) + 1, np.int32)
-        np.cumsum(np.broadcast_to(counts, len(self)), out=offsets[1:])
-        return from_buffers(offsets, np.compress(self.is_digit, self.data))
+        offsets[1:] = counts if self.codes is None else counts.take(self.codes)
+        return from_buffers(offsets.cumsum(out=offsets), self.data.compress(self.is_digit))
+
+
+class WholeMatch:
+    """A regular expression (RE2). If it treats all digits alike, it is tried on shapes where those are few."""
+
+    SAMPLE = 256
+    # Where a digit in a pattern does not single out a digit in the text: a count, and the whole range in a class.
+    _HARMLESS = re.compile(
+        r"\\[^\dxQ]|\{(?:0|[1-9]\d*)(?:,(?:[1-9]\d*)?)?\}|\[\^?(?:\\[^\dxQ]|[^\]\[\\\d]|(?<!-)0-9)+\]"
+    )
+
+    def __init__(self, pattern: str) -> None:
+        self.pattern = rf"\A(?:{pattern})\z"
+        self.by_shape = not re.search(r"[\d\[\\]", self._HARMLESS.sub("", pattern))
+
+    def matches(self, text: pa.Array) -> pa.Array:
+        """The answer for a null value means nothing."""
+        if self.by_shape and len(text) > 16 * self.SAMPLE and len(Shapes(text[: self.SAMPLE]).outlines) <= 16:
+            shapes = Shapes(text)
+            matches = flags(pc.match_substring_regex(shapes.outlines.view(pa.string()), self.pattern))
+            return arrow_flags(np.full(len(text), shapes.spread(matches)))
+        return pc.match_substring_regex(text, self.pattern)
 
 
 def from_buffers(offsets: Ints, data: NDArray[Any], type: pa.DataType | None = None) -> pa.Array:

@@ -41,6 +41,8 @@ def trimmed(text: pa.Array) -> pa.Array:
 
 def matches_any(text: pa.Array, markers: Sequence[str]) -> Flags:
     offsets, _ = text_buffers(text)
+    if markers == ("",):
+        return np.asarray(offsets[1:] == offsets[:-1])
     lengths = offsets[1:] - offsets[:-1]
     found = np.zeros(len(text), bool)
     for length in {len(marker.encode()) for marker in markers}:
