@@ -7,6 +7,7 @@ import random
 from decimal import Decimal
 
 import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from support import ANY_REJECTS, parts, rows, write
 
@@ -135,6 +136,7 @@ def test_results_do_not_depend_on_splits_or_compression(name, text):
     ]
     assert [(line, json.loads(raw)) for line, _, raw in rejects] == [(2, RECORDS[1]), (3, RECORDS[2])]
     assert all(text.encode()[offset:].startswith(raw.encode()) for _, offset, raw in rejects)
+    assert set(pq.read_schema(parts()[0]).types[1:]) == {pa.string()}
     for size in (3, 17, 40, 61):
         assert outcome(name, size) == whole
     assert outcome(write(name + ".gz", gzip.compress(text.encode()))) == whole
