@@ -22,6 +22,11 @@ RUN_FLAGS = {
     "split_size": Annotated[str | None, typer.Option(metavar="SIZE", help="Such as 64MiB. Default: 8 to 128 MiB.")],
     "workers": Annotated[int | None, typer.Option(metavar="N", help="Tasks at once. Default: one per core.")],
     "work_dir": Annotated[str | None, typer.Option(metavar="DIR", help="For run records and rejects. Default: .dqmap")],
+    "fail_on": Annotated[str | None, typer.Option(metavar="fail|warn", help="With warn, a warning fails the run.")],
+    "accept_history": Annotated[
+        bool | None,
+        typer.Option("--accept-history", help="Pass `of: history` gates once, and start the history again."),
+    ],
     "cluster": Annotated[str | None, typer.Option(metavar="ADDRESS", help="Run the tasks on this Dask scheduler.")],
     "resume": Annotated[bool | None, typer.Option("--resume", help="Reuse the finished splits of an interrupted run.")],
     "task_timeout": Annotated[

@@ -48,7 +48,7 @@ class _Run:
         self.work = WorkFolder(Location.of(settings.work_dir or DEFAULT_WORK_DIR))
         self.publisher = Publisher(plan, plan.output, self.id) if plan.output else None
         self.checkpoints, self.keeps_scratch = Checkpoints(), False
-        self.files = find_files(plan.inputs, lambda: self.scratch / new_run_id())
+        self.files = [*find_files(plan.inputs, lambda: self.scratch / new_run_id()), *plan.files]
 
     def result(self) -> Result:
         plan = self.plan
@@ -75,8 +75,10 @@ class _Run:
                 self.publisher.stage(execution, columns, schema, result.records["clean"])
                 self._check_unchanged()
                 result.parts, result.published = self.publisher.publish(execution), True
-        elif result.quarantine:
-            self.keeps_scratch = True  # the rejects of a `check` last as long as its result
+        elif plan.keeps_rows or result.quarantine:
+            if plan.keeps_rows:
+                result.parts = [file for part in execution.parts(None, schema).values() for file in part.files.values()]
+            self.keeps_scratch = True  # what a `check` kept lasts as long as its result
             weakref.finalize(result, self.scratch.remove)
         result.runtime = self._figures(execution)
         if self.publisher:
@@ -159,7 +161,7 @@ class _Run:
             job,
             config=dict(self.settings.params),
             cache=cache,
-            output=self.plan.options if self.publisher else None,
+            output=self.plan.options if self.publisher or self.plan.keeps_rows else None,
             scratch=self.scratch,
             partitions=partitions_for([source.file for source in sources]),
         )
@@ -186,6 +188,8 @@ class _Run:
             status = "failed"
         elif warnings and status == "passed":
             status = "warned"
+        if status == "warned" and self.settings.fail_on == "warn":
+            status = "failed"
         return Result(
             run_id=self.id,
             status=status,

@@ -20,6 +20,7 @@ from dqmap.storage import Location
 @dataclass(frozen=True, kw_only=True)
 class Plan:
     inputs: Sequence[Address]
+    files: Sequence[InputFile] = ()  # more inputs, found already
     request: Request
     open: Callable[[InputFile, Request], Source] = open_source
     job: Job
@@ -29,6 +30,7 @@ class Plan:
     allow_empty: bool = False
     aborting: frozenset[str] = frozenset()
     output: Location | None = None  # None only judges
+    keeps_rows: bool = False  # with no output: `Result.parts` then holds the clean rows
     mode: Mode | None = None
     options: OutputOptions = field(default_factory=OutputOptions)
     rules: str | None = None  # its name, for the record

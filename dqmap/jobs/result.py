@@ -22,6 +22,13 @@ class FileNote:
     message: str
 
 
+@dataclass(frozen=True)
+class PastRun:
+    run_id: str  # starts with its time, in UTC
+    status: Status
+    records: dict[str, int]
+
+
 @dataclass(repr=False)
 class Result:
     run_id: str
@@ -37,6 +44,7 @@ class Result:
     parts: list[Location] = field(default_factory=list)  # published by this run
     quarantine: list[Location] | None = None  # None if the rejects were only counted
     published: bool = False
+    history: list[PastRun] = field(default_factory=list)  # this job's latest runs before this one, oldest first
     runtime: dict[str, Any] = field(default_factory=dict)
 
     def __repr__(self) -> str:

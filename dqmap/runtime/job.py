@@ -71,12 +71,16 @@ class Settings:
     cluster: str | None = None
     resume: bool = False
     task_timeout: float = 600
+    fail_on: str = "fail"  # or "warn"
+    accept_history: bool = False
     progress: Callable[[int, int], None] | None = None  # bytes done, of how many
 
     def __post_init__(self) -> None:
         self.split_bytes(0)
         if self.workers is not None and self.workers < 1:
             raise UsageError("--workers must be at least 1")
+        if self.fail_on not in ("fail", "warn"):
+            raise UsageError(f"--fail-on {self.fail_on}: expected fail or warn")
         if not self.task_timeout > 0:
             raise UsageError("--task-timeout must be more than 0 seconds")
 

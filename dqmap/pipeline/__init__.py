@@ -1,0 +1,1 @@
+"""Steps in order, each behind the gates of those it needs."""
