@@ -9,6 +9,7 @@ from dqmap.reports.terminal import print_result
 
 if TYPE_CHECKING:
     from dqmap.jobs.result import Result
+    from dqmap.pipeline.result import PipelineResult
 
 Json = Annotated[bool, typer.Option("--json", help="Print the result as one line of JSON.")]
 
@@ -17,7 +18,7 @@ REPORT_FLAGS = {
 }
 
 
-def finish(result: "Result", as_json: bool) -> NoReturn:
+def finish(result: "Result | PipelineResult", as_json: bool) -> NoReturn:
     if as_json:
         typer.echo(json.dumps(result.to_dict()))
     else:

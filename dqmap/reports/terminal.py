@@ -13,11 +13,12 @@ if TYPE_CHECKING:
     from rich.progress import Progress, TaskID
 
     from dqmap.jobs.result import Result
+    from dqmap.pipeline.result import PipelineResult
     from dqmap.runtime.quarantine import Example
 
 EXAMPLES_SHOWN = 3
 _PROGRESS_AFTER_SECONDS = 0.5
-_COLOURS = {"passed": "green", "warned": "yellow", "failed": "red", "not judged": "yellow"}
+_COLOURS = {"passed": "green", "warned": "yellow", "failed": "red", "not judged": "yellow", "skipped": "yellow"}
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
@@ -26,8 +27,21 @@ def inert(text: str) -> str:
     return _UNPRINTABLE.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
 
 
-def print_result(result: "Result") -> None:
-    typer.echo("\n".join(summary(result)))
+def print_result(result: "Result | PipelineResult") -> None:
+    from dqmap.jobs.result import Result
+
+    typer.echo("\n".join(summary(result) if isinstance(result, Result) else _pipeline_summary(result)))
+
+
+def _pipeline_summary(pipeline: "PipelineResult") -> Iterator[str]:
+    for name, step in pipeline.steps.items():
+        yield f"{_status(step.status)}  {typer.style(inert(name), bold=True)} ({step.kind})  {inert(step.message)}"
+        lines = [
+            *_section("Step gates", [f"{_status(v.status)}  {inert(f'{v.metric} {v.message}')}" for v in step.gates])
+        ]
+        lines += summary(step.result) if step.result else ()
+        yield from (f"    {line}".rstrip() for text in lines for line in text.split("\n"))
+    yield f"\n{_status(pipeline.status, str.upper)}: {inert(pipeline.name)}"
 
 
 def summary(result: "Result") -> Iterator[str]:
