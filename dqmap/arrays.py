@@ -68,8 +68,8 @@ def is_repetitive(values: pa.Array) -> bool:
     """Whether a dictionary is likely to pay, going by the first values."""
     if pa.types.is_dictionary(values.type):
         return True
-    sample = values[:4096]
-    return len(sample) >= 64 and not pa.types.is_nested(values.type) and 2 * len(sample.unique()) <= len(sample)
+    sample, can_hash = values[:4096], not (pa.types.is_nested(values.type) or hasattr(values.type, "storage_type"))
+    return len(sample) >= 64 and can_hash and 2 * len(sample.unique()) <= len(sample)
 
 
 def as_text(values: pa.Array) -> pa.Array:

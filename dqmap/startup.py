@@ -1,5 +1,6 @@
 """Settings for a process that is dqmap's own. The library never applies them to a caller's."""
 
+import ctypes
 import os
 import sys
 
@@ -9,6 +10,14 @@ class _NoPandas:
     def find_spec(name: str, *_: object) -> None:
         if name == "pandas":
             raise ModuleNotFoundError(name)
+
+
+def reuse_memory() -> None:
+    """glibc hands each block's arrays back to the system and faults them in again. This has it keep them."""
+    if sys.platform == "linux" and (set_option := getattr(ctypes.CDLL(None), "mallopt", None)):
+        trim_threshold, mmap_threshold = -1, -3
+        set_option(trim_threshold, 96 << 20)
+        set_option(mmap_threshold, 32 << 20)
 
 
 def load_arrow() -> None:

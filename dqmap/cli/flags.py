@@ -9,7 +9,7 @@ import typer
 
 from dqmap.errors import UsageError
 from dqmap.reports.terminal import progress_bar
-from dqmap.startup import load_arrow
+from dqmap.startup import load_arrow, reuse_memory
 
 Inputs = Annotated[list[str], typer.Argument(metavar="INPUT...", help="Files, folders, globs or URIs; - for a pipe.")]
 Output = Annotated[str, typer.Option("-o", "--output", metavar="OUT", help="The folder to publish.")]
@@ -63,6 +63,7 @@ def parse_params(pairs: list[str] | None) -> dict[str, str]:
 @contextmanager
 def api_options(flags: dict[str, Any]) -> Iterator[dict[str, Any]]:
     """`flags` as the API takes them, with a progress bar."""
+    reuse_memory()
     load_arrow()
     with progress_bar() as progress:
         yield {**flags, "params": parse_params(flags["params"]), "progress": progress}

@@ -5,7 +5,7 @@ import json
 import os
 import tempfile
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
 
@@ -28,7 +28,11 @@ class JournalTarget(Target):
         name = hashlib.sha256(self.location.identity.encode()).hexdigest()[:16]
         with exclusive(Path(tempfile.gettempdir(), f"dqmap-{os.getuid()}-{name}.lock"), self._busy):
             self._recover()
-            yield
+            try:
+                yield
+            finally:  # by now no task is still copying
+                with suppress(OSError):  # the store may be why the run broke; the next run will see to it
+                    self._recover()
 
     def publish(self, parts: Mapping[str, Location], driver: Driver) -> None:
         self.check()
@@ -39,14 +43,10 @@ class JournalTarget(Target):
         sizes = {name: part.info().size for name, part in parts.items()}
         journal = {"format_version": JOURNAL_VERSION, "new": sizes, "old": old, "had_parts": bool(before)}
         self._journal.write(json.dumps(journal).encode())
-        try:
-            (self.location / SUCCESS).remove()
-            driver.run_all("publish", [partial(_copy, part, self.location, name) for name, part in parts.items()])
-            if self.parts().keys() != {*before, *parts}:
-                raise RunError(f"{self.location} changed while it was being published; is another machine writing it?")
-        except BaseException:
-            self._settle(remove=list(parts), is_whole=bool(before))
-            raise
+        (self.location / SUCCESS).remove()
+        driver.run_all("publish", [partial(_copy, part, self.location, name) for name, part in parts.items()])
+        if self.parts().keys() != {*before, *parts}:
+            raise RunError(f"{self.location} changed while it was being published; is another machine writing it?")
         self._settle(remove=old, is_whole=True)
 
     def _recover(self) -> None:

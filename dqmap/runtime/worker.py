@@ -13,6 +13,7 @@ from multiprocessing.connection import Connection
 
 from dqmap.errors import DqmapError
 from dqmap.runtime.attempt import AttemptError
+from dqmap.startup import reuse_memory
 from dqmap.usercode import describe_exception
 
 _IDLE_SECONDS = 300  # on a cluster, nobody comes back for the workers of a driver that was killed
@@ -20,6 +21,7 @@ _IDLE_SECONDS = 300  # on a cluster, nobody comes back for the workers of a driv
 
 def serve(descriptor: int) -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    reuse_memory()
     os.set_inheritable(descriptor, False)
     pipe, folder = Connection(descriptor), os.environ["TMPDIR"]
     faulthandler.enable(all_threads=False)

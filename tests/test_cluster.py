@@ -1,0 +1,149 @@
+"""A real two-worker Dask cluster and a real S3 server."""
+
+import json
+import os
+from pathlib import Path
+from urllib.parse import quote
+
+import pyarrow.parquet as pq
+import pytest
+from servers import ACCESS_KEY, SECRET_KEY, dask_cluster, free_ports, s3_server
+from support import ANY_REJECTS, ROOT, cli, cli_json, rows, write
+from test_faults import COUNTERS, FAULTY, ROWS, fault
+
+import dqmap
+from dqmap.runtime import cluster as cluster_module
+from dqmap.runtime import journal
+from dqmap.storage import Location
+
+os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
+pytestmark = pytest.mark.xdist_group("cluster")
+
+RULES = {
+    "columns": {"id": {"type": "int", "unique": True}, "note": {}},
+    "gates": [*ANY_REJECTS, {"metric": "median(id)", "min": 0}, {"metric": "distinct(note)", "min": 0}],
+}
+DIRTY = "id,note\n" + "".join(f'{n * 7 % 500},"a\n{n % 9}"\n' if n % 50 else f'x,"{n}\n' for n in range(600))
+
+
+@pytest.fixture(scope="module")
+def dask(tmp_path_factory):
+    with dask_cluster(tmp_path_factory.mktemp("dask")) as cluster:
+        yield cluster
+
+
+@pytest.fixture
+def address(dask):
+    dask.wait_for_workers(2)
+    return dask.scheduler_address
+
+
+@pytest.fixture(scope="module")
+def s3_port(tmp_path_factory):
+    with s3_server(tmp_path_factory.mktemp("s3")) as port:
+        yield port
+
+
+@pytest.fixture
+def s3(s3_port, tmp_path):
+    def uri(key, secret=SECRET_KEY):
+        settings = f"endpoint_override=127.0.0.1:{s3_port}&scheme=http&region=us-east-1"
+        return f"s3://{ACCESS_KEY}:{quote(secret, safe='')}@lake/{tmp_path.name}/{key}?{settings}"
+
+    return uri
+
+
+def stored_rows(uri):
+    folder = Location.of(uri)
+    parts = [name for name in folder.entries() if name != "_SUCCESS"]
+    return [row for name in parts for row in pq.ParquetFile((folder / name).open()).read().to_pylist()]
+
+
+def test_s3_to_s3_on_the_cluster_equals_a_local_run(address, s3):
+    local = dqmap.clean(write("in.csv", DIRTY), RULES, "out")
+    Location.of(s3("landing/in.csv")).write(DIRTY.encode())
+    write("rules.yaml", json.dumps(RULES))
+    options = ["--cluster", address, "--work-dir", s3("work"), "--split-size", 1500, "--rejects", "rejects.parquet"]
+    summary = cli_json("clean", s3("landing/*.csv"), "-r", "rules.yaml", "-o", s3("out"), *options)
+
+    assert (stored_rows(s3("out")), summary["counters"]) == (rows(), local.counters)
+    assert (summary["gates"], local.counters["DUPLICATE"]) == (local.to_dict()["gates"], 98)
+    columns = ["line", "offset", "reason", "raw"]
+    assert pq.read_table("rejects.parquet").select(columns) == local.rejects.select(columns)
+    assert "_SUCCESS" in Location.of(s3("out")).entries()
+    work = Location.of(s3("work"))
+    kept = [name for name, info in work.entries(recursive=True).items() if info.is_file]
+    assert not [name for name in kept if name.startswith("scratch")]
+    written = b"".join((work / name).read() for name in kept) + Path("rejects.parquet").read_bytes()
+    assert b"test-secret" not in written + json.dumps(summary).encode()
+
+
+def test_a_python_mapper_and_its_cache_are_shipped(address, s3):
+    source = (ROOT / "examples" / "canteen.py").read_text()
+    Location.of(s3("in.csv")).write(b"order_id,item,amount\n1,chai,15\n2,chai,16\n")
+    options = {"cache": [write("menu.csv", "item,price\nchai,15\n")], "cluster": address, "work_dir": s3("work")}
+    result = dqmap.map(write("mine.py", source) + ":PriceCheck", s3("in.csv"), s3("out"), **options)
+
+    assert [row["order_id"] for row in stored_rows(s3("out")) + stored_rows(s3("out.outputs/disputed"))] == ["1", "2"]
+    assert list(Location.of(s3(f"work/runs/{result.run_id}/logs")).entries()) == ["map-00000-1.log"]
+
+
+@pytest.mark.parametrize("mode", ["overwrite", "append"])
+def test_a_commit_that_breaks_off_is_undone(s3, mode, monkeypatch):
+    rules, copy = {"columns": {"id": {"type": "int"}}}, journal._copy
+    dqmap.clean(write("in.csv", "id\n1\n2\n"), rules, s3("out"), split_size=4)
+
+    def copy_only_the_first(part, folder, name, attempt):
+        if "00001" in name:
+            raise OSError("the network is down")
+        copy(part, folder, name, attempt)
+
+    with monkeypatch.context() as patch, pytest.raises(dqmap.RunError, match="the network is down"):
+        patch.setattr(journal, "_copy", copy_only_the_first)
+        dqmap.clean(write("in.csv", "id\n7\n8\n"), rules, s3("out"), split_size=4, mode=mode)
+    assert (stored_rows(s3("out")), "_SUCCESS" in Location.of(s3("out")).entries()) == ([{"id": 1}, {"id": 2}], True)
+
+    dqmap.clean("in.csv", rules, s3("out"), split_size=4, mode=mode)
+    assert sorted(row["id"] for row in stored_rows(s3("out"))) == ([1, 2, 7, 8] if mode == "append" else [7, 8])
+
+
+def test_no_message_holds_credentials(s3):
+    wrong = cli("check", s3("in.csv", secret="wrong-secret"), status=3)
+    missing = cli("check", s3("missing.csv"), status=2)
+    malformed = cli("check", s3("in.csv") + "&colour=blue", status=2)
+
+    assert "s3://lake/" in missing.stderr
+    assert not any(word in wrong.output + missing.output + malformed.output for word in ("-secret", ACCESS_KEY))
+
+
+@pytest.mark.parametrize("kind", ["exception", "crash", "kill_parent"])
+def test_faults_on_the_cluster(address, kind):
+    """A Mapper's parent process is the Dask worker."""
+    result = dqmap.map(FAULTY, "in.csv", "out", params=fault(kind), split_size=1000, cluster=address)
+
+    assert (rows(), result.counters, len(Path("marks").read_text().split())) == (ROWS, COUNTERS, 2)
+
+
+def test_a_straggler_gets_a_twin(address):
+    result = dqmap.map(FAULTY, "in.csv", "out", params=fault("hang"), split_size=1000, cluster=address)
+
+    assert (rows(), result.counters, result.runtime["speculative_attempts"] > 0) == (ROWS, COUNTERS, True)
+
+
+def test_storage_that_workers_cannot_reach_is_found_first(address):
+    """/proc/self is another folder for each process, as a driver's own disk is for other machines."""
+    with Path(write("in.csv", DIRTY)).open() as file:
+        descriptor = os.dup2(file.fileno(), 900)
+    try:
+        with pytest.raises(dqmap.RunError, match="cannot reach the input"):
+            dqmap.check(f"/proc/self/fd/{descriptor}", cluster=address)
+    finally:
+        os.close(descriptor)
+    with pytest.raises(dqmap.RunError, match="cannot reach the work folder"):
+        dqmap.check("in.csv", cluster=address, work_dir="/proc/self/cwd/work")
+
+
+def test_no_scheduler(monkeypatch):
+    monkeypatch.setattr(cluster_module, "_CONNECT_SECONDS", 0.2)
+    with pytest.raises(dqmap.RunError, match="no Dask scheduler answers"):
+        dqmap.check(write("in.csv", DIRTY), cluster=f"127.0.0.1:{free_ports(1)[0]}")
