@@ -1,0 +1,83 @@
+"""A DuckDB that can reach nothing outside itself, and whose clock stands still."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from datetime import datetime
+from functools import lru_cache
+from typing import Any
+
+import duckdb
+import pyarrow as pa
+
+_CLOSED: dict[str, Any] = {
+    "enable_external_access": False,
+    "autoinstall_known_extensions": False,
+    "autoload_known_extensions": False,
+    "python_enable_replacements": False,
+    "temp_directory": "",
+    "memory_limit": "1GB",
+    "threads": 1,  # each task has a thread already
+}
+# Macros hide the built-in functions of the same name, which `current_date` and the like are short for.
+_CLOCKS = {
+    "get_current_timestamp": "now()",
+    "transaction_timestamp": "now()",
+    "current_date": "now()::date",
+    "today": "now()::date",
+    "current_localtimestamp": "now()::timestamp",
+    "current_localtime": "now()::timestamp::time",
+    "get_current_time": "now()::timetz",
+}
+
+
+@dataclass(frozen=True)
+class Clock:
+    now: datetime
+    zone: str
+
+    @classmethod
+    def of(cls, now: datetime, types: Iterable[pa.DataType]) -> "Clock":
+        """In the columns' time zone; UTC if they have several; this machine's if they have none."""
+        zones = {type.tz for type in types if pa.types.is_timestamp(type) and type.tz}
+        if not zones:
+            with duckdb.connect(config=_CLOSED) as database:
+                zones = set(*database.execute("select current_setting('TimeZone')").fetchall())
+        return cls(now, min(zones) if len(zones) == 1 else "UTC")
+
+
+@lru_cache(maxsize=4)
+def _database(clock: Clock) -> duckdb.DuckDBPyConnection:
+    database = duckdb.connect(config=_CLOSED)
+    database.execute("set global TimeZone = ?", [clock.zone])
+    database.execute("set global Calendar = 'gregorian'")  # the default follows the machine's locale
+    for name, body in {"now": f"'{clock.now.isoformat()}'::timestamptz", **_CLOCKS}.items():
+        database.execute(f'create macro "{name}"() as {body}')
+    database.execute("set lock_configuration = true")
+    return database
+
+
+class _Stream:
+    """Given a batch itself, DuckDB would import Arrow's dataset module, and pandas with it."""
+
+    def __init__(self, batch: pa.RecordBatch) -> None:
+        self.batch = batch
+
+    def __arrow_c_stream__(self, requested_schema: object = None) -> object:
+        return self.batch.__arrow_c_stream__(requested_schema)
+
+
+class Engine:
+    """For one thread."""
+
+    def __init__(self, clock: Clock) -> None:
+        self.connection = _database(clock).cursor()
+
+    def call(self, function: str, argument: str) -> str:
+        [(text,)] = self.connection.execute(f"select {function}(?)", [argument]).fetchall()
+        return str(text)
+
+    def run(self, query: str, rows: pa.RecordBatch, params: Mapping[str, object]) -> list[pa.Array]:
+        """The columns of `query`, which reads `rows` from the table `input`."""
+        self.connection.register("input", _Stream(rows))
+        table = self.connection.sql(query, params=params or None).to_arrow_table()
+        return [column.combine_chunks() for column in table.columns]
