@@ -1,8 +1,9 @@
 """What a job did. Every report is a view of this."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import asdict, dataclass, field
+from functools import cached_property
 from typing import Any
 
 import pyarrow as pa
@@ -10,10 +11,14 @@ import pyarrow as pa
 from dqmap.counters import TOTALS, Tally
 from dqmap.errors import UsageError
 from dqmap.gates import Status, Verdict
+from dqmap.jobs.spread import Spread
 from dqmap.mapper import Split
 from dqmap.runtime import quarantine
 from dqmap.runtime.quarantine import Example
 from dqmap.storage import Location
+
+# Joins the verdicts of a run that would otherwise only have warned.
+FAILED_ON_WARNING = Verdict("--fail-on warn", "failed", "is set, and this run has a warning")
 
 
 @dataclass(frozen=True)
@@ -46,9 +51,17 @@ class Result:
     published: bool = False
     history: list[PastRun] = field(default_factory=list)  # this job's latest runs before this one, oldest first
     runtime: dict[str, Any] = field(default_factory=dict)
+    checks: Mapping[str, str] = field(default_factory=dict)  # the `on_fail` of every check in the rules, by id
+    spreads: dict[str, Spread] = field(default_factory=dict)  # by file
+    by_rules: dict[str, "Result"] = field(default_factory=dict)  # the jobs that this sums up, if there were several
+    find_clean: Callable[[], pa.Table] | None = None  # if `parts` do not hold the clean rows as they are
+    display: Callable[["Result"], str] | None = None  # as HTML
 
     def __repr__(self) -> str:
         return f"<dqmap.Result {self.status}: {', '.join(f'{n:,} {name}' for name, n in self.records.items())}>"
+
+    def _repr_html_(self) -> str | None:
+        return self.display(self) if self.display else None
 
     @property
     def passed(self) -> bool:
@@ -70,6 +83,19 @@ class Result:
     @property
     def repairs(self) -> Counter[str]:
         return _largest_first(self.tally.repairs)
+
+    @cached_property
+    def clean(self) -> pa.Table:
+        """This run's clean rows, repaired and typed, in input order."""
+        import pyarrow.parquet as pq
+
+        if self.find_clean:
+            return self.find_clean()
+        if not self.parts or not all(part.exists() for part in self.parts):
+            raise UsageError("this run published no rows, or they have been replaced since")
+        if self.output and not self.parts[0].name.endswith(".parquet"):
+            raise UsageError(f"this run's rows are not in Parquet; read them from {self.output}")
+        return pa.concat_tables(pq.ParquetFile(part.path, filesystem=part.system).read() for part in self.parts)
 
     @property
     def rejects(self) -> pa.Table:
@@ -96,12 +122,13 @@ class Result:
             "gates": [asdict(verdict) for verdict in self.gates],
             "errors": [asdict(note) for note in self.errors],
             "warnings": [asdict(note) for note in self.warnings],
-            "examples": [asdict(example) for example in self.examples],
+            "examples": [{key: value for key, value in vars(one).items() if key != "cells"} for one in self.examples],
             "splits": [
                 {**vars(split), "read": tally.records["read"], "counters": _largest_first(tally.counters)}
                 for split, tally in self.splits
             ],
             "runtime": self.runtime,
+            **({"by_rules": {name: job.to_dict() for name, job in self.by_rules.items()}} if self.by_rules else {}),
         }
 
 

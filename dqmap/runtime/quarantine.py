@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -10,8 +11,10 @@ import pyarrow.compute as pc
 
 from dqmap.arrays import Flags, Ints, as_text
 from dqmap.counters import Tally
+from dqmap.formats.jsonl_writer import as_json
 from dqmap.formats.source import Block
 from dqmap.mapper import Change, Failure
+from dqmap.runtime.linesets import LineSet
 from dqmap.runtime.spill import Spill, SpillWriter
 from dqmap.storage import Location
 
@@ -32,6 +35,7 @@ SCHEMA = pa.schema(
 )
 EXAMPLES = 10  # per reason, check or repair
 EXAMPLE_CHARACTERS = 500
+EXAMPLE_CELLS = 16
 
 
 @dataclass(frozen=True)
@@ -47,6 +51,7 @@ class Example:
     message: str = ""
     raw: str | None = None
     repaired_to: str | None = None
+    cells: tuple[tuple[str, str | None], ...] = ()  # as read, by column; of a wide record, those near `column`
 
 
 def first_examples(examples: Iterable[Example]) -> list[Example]:
@@ -65,6 +70,7 @@ class Accountant:
     def __init__(self, file: str, tally: Tally, sensitive: frozenset[str], spill: SpillWriter | None) -> None:
         self.file, self.tally, self.sensitive, self.spill = file, tally, sensitive, spill
         self.examples: list[Example] = []
+        self.rejected_lines: list[LineSet] = []
         self.shown: Counter[tuple[str, str]] = Counter()
 
     def settle(self, block: Block, failures: Sequence[Failure], changes: Sequence[Change], surviving: Flags) -> None:
@@ -98,9 +104,10 @@ class Accountant:
             named.append((failure, entries := np.flatnonzero(owners == index)))
             self.tally.counters[failure.reason] += len(entries)
             self.tally.records["rejected"] += len(entries)
+        self.rejected_lines.append(LineSet.of(block.places.lines(np.flatnonzero(first >= 0))))
         shown = [(failure, entries[: self._room("rejected", failure.reason)]) for failure, entries in named]
         if any(len(entries) for _, entries in shown):
-            for row in _rows(block, shown, []).to_pylist():
+            for row in self._samples(block, shown):
                 self._show("rejected", row["reason"], row)
         if self.spill:
             self.spill.write(_rows(block, named, failures))
@@ -108,7 +115,7 @@ class Accountant:
     def _note_kept(self, block: Block, failure: Failure, rule: str, entries: Ints) -> None:
         self.tally.kept[rule] += len(entries)
         if len(entries := entries[: self._room("kept", rule)]):
-            for row in _rows(block, [(replace(failure, rows=block.numbers[failure.rows]), entries)], []).to_pylist():
+            for row in self._samples(block, [(replace(failure, rows=block.numbers[failure.rows]), entries)]):
                 self._show("kept", rule, row)
 
     def _note_repairs(self, block: Block, changes: Sequence[Change], surviving: Flags) -> None:
@@ -123,10 +130,17 @@ class Accountant:
                 self._show("repaired", change.rule, {"line": line, "column": change.column, "value": before}, after)
         self.tally.records["repaired"] += int(np.count_nonzero(changed))
 
+    def _samples(self, block: Block, named: Sequence[tuple[Failure, Ints]]) -> list[dict[str, Any]]:
+        rows: list[dict[str, Any]] = _rows(block, named, []).to_pylist()
+        if not self.sensitive and len(block.numbers):
+            numbers = np.sort(np.concatenate([failure.rows[entries] for failure, entries in named]))
+            _add_cells(rows, block, numbers)
+        return rows
+
     def _room(self, outcome: str, name: str) -> int:
         return EXAMPLES - self.shown[outcome, name]
 
-    def _show(self, outcome: str, name: str, row: dict[str, str | None], repaired_to: str | None = None) -> None:
+    def _show(self, outcome: str, name: str, row: dict[str, Any], repaired_to: str | None = None) -> None:
         if not self._room(outcome, name):
             return
         self.shown[outcome, name] += 1
@@ -134,7 +148,28 @@ class Accountant:
         value, repaired_to = (None, None) if hidden else (_short(row["value"]), _short(repaired_to))
         raw = None if self.sensitive else _short(row.get("raw"))
         line, message = int(row["line"] or 0), row.get("message") or ""
-        self.examples.append(Example(outcome, name, self.file, line, row["column"], value, message, raw, repaired_to))
+        self.examples.append(
+            Example(
+                outcome, name, self.file, line, row["column"], value, message, raw, repaired_to, row.get("cells", ())
+            )
+        )
+
+
+def _add_cells(rows: Sequence[dict[str, Any]], block: Block, numbers: Ints) -> None:
+    """`rows` are the records with these `numbers`. A broken one is not in the batch, and gets no cells."""
+    places = np.searchsorted(block.numbers, numbers).clip(max=len(block.numbers) - 1)
+    names, texts = block.batch.schema.names, dict[str, list[str | None]]()
+    for index in np.flatnonzero(block.numbers[places] == numbers).tolist():
+        column = rows[index]["column"]
+        middle = names.index(column) if column in names else 0
+        start = max(min(middle - EXAMPLE_CELLS // 2, len(names) - EXAMPLE_CELLS), 0)
+        near = names[start : start + EXAMPLE_CELLS]
+        for name in near:
+            if name not in texts:
+                values = block.batch[name].take(places)
+                is_tree = pa.types.is_nested(values.type) and not pa.types.is_union(values.type)
+                texts[name] = (as_json(values) if is_tree else as_text(values)).to_pylist()
+        rows[index]["cells"] = tuple((name, _short(texts[name][index])) for name in near)
 
 
 def _short(text: str | None) -> str | None:
