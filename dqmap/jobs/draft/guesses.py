@@ -1,0 +1,266 @@
+"""What one column's sample suggests. Every guess is tried with the rules' own readers."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from dqmap.arrays import Flags, flags
+from dqmap.formats.options import InputOptions
+from dqmap.rules.cells import Cells
+from dqmap.rules.column import Column
+from dqmap.rules.column_spec import ColumnSpec
+from dqmap.rules.kinds import Notation
+from dqmap.rules.text import trimmed
+
+Keys = dict[str, Any]
+
+_MARKERS = ("N/A", "n/a", "NA", "#N/A", "NULL", "null", "None", "NaN", "nan", "\\N", "-", "--", "?")
+_FORMS = ("email", "url", "uuid", "ip", "iban")
+_TIMES = ("", " %H:%M", " %H:%M:%S.%f", " %I:%M %p", " %I:%M:%S %p", ", %H:%M", ", %H:%M:%S", ", %I:%M:%S %p")
+MAX_CHOICES = 12
+MAX_SCALE = 6
+
+
+def _words(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
+# Words in a column's name.
+_CODES = _words("zip zipcode postal postcode pin pincode plz phone telephone tel mobile fax ssn aadhaar isbn ean upc")
+_PERSONAL = _words(
+    "firstname lastname surname fullname username email mail phone telephone tel mobile address street dob birth "
+    "birthday birthdate ssn aadhaar passport password token secret iban salary diagnosis religion ethnicity"
+)
+_PEOPLE = _words("name first last middle full given family customer client user contact employee patient student owner")
+# Values are copied only from columns named like these: elsewhere a few repeated values may be people.
+_CATEGORIES = _words("status state type kind category level tier priority channel method mode unit size stage item")
+_TIMELY = _words("date day dt dob time ts timestamp at on")
+
+
+@dataclass
+class Guess:
+    failing: Flags  # by row
+    keys: Keys = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+    questions: list[str] = field(default_factory=list)
+
+
+def guess_column(name: str, values: pa.Array, notation: Notation) -> Guess:
+    return _Profile(name, values, notation).guess()
+
+
+def decimal_mark(columns: Iterable[pa.Array], notation: Notation) -> str | None:
+    """The mark that the numbers show, if some of them cannot be read without it."""
+    votes, needed = Counter[str](), False
+    for values in columns:
+        profile = _Profile("", values, notation)
+        point, comma = (profile.reads({"type": "float"}, Notation(mark)) for mark in ".,")
+        if profile.enough(point | comma):
+            votes += Counter({".": int((point & ~comma).sum()), ",": int((comma & ~point).sum())})
+            needed |= bool(((point | comma) & ~profile.reads({"type": "float"})).any())
+    ranked = [*votes.most_common(), ("", 0), ("", 0)]
+    return ranked[0][0] if needed and ranked[0][1] > 4 * ranked[1][1] else None
+
+
+def reads_as_data(guesses: Mapping[str, Guess], notation: Notation) -> bool:
+    """Whether the column names are a row like the others. Years are taken for names."""
+    telling = {name: guess.keys for name, guess in guesses.items() if guess.keys.keys() & {"type", "is"}}
+    if len(telling) > 1 and all(re.fullmatch(r"(19|20)\d\d", name) for name in telling):
+        return False
+    fits = [_passes(pa.array([name]), keys, notation)[0] for name, keys in telling.items()]
+    return 2 * sum(fits) > len(fits)
+
+
+def _passes(values: pa.Array, keys: Keys, notation: Notation) -> Flags:
+    column = Column("", ColumnSpec.model_validate(keys), InputOptions())
+    reading = column.read(Cells(values), notation)
+    column.check(reading)
+    passes = np.ones(len(values), bool)
+    for failure in reading.failures:
+        passes[failure.rows] = False
+    return passes
+
+
+class _Profile:
+    def __init__(self, name: str, values: pa.Array, notation: Notation) -> None:
+        self.values, self.notation = values.fill_null(""), notation
+        self.words = set(re.findall(r"[a-z]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower()))
+        self.bare = trimmed(self.values)
+        self.markers = pa.array(_MARKERS).filter(pc.is_in(pa.array(_MARKERS), self.bare)).to_pylist()
+        counts = self.bare.filter(pc.invert(pc.is_in(self.bare, pa.array(["", *_MARKERS])))).value_counts()
+        # The distinct values that are not blank or a marker, and how many rows have each.
+        self.distinct, self.counts = counts.field("values"), counts.field("counts").to_numpy()
+        self.total = int(self.counts.sum())
+        self.result = Guess(np.zeros(len(values), bool))
+
+    def guess(self) -> Guess:
+        guess = self.result
+        if not self.total:
+            guess.notes.append("empty in the sample")
+            return guess
+        if keys := self._typed():
+            keys |= {"nulls": self.markers} if self.markers else {}
+        else:
+            keys = self._text()
+        if not flags(pc.is_in(self.bare, pa.array(["", *keys.get("nulls", ())]))).any():
+            keys["required"] = True
+        guess.failing = ~_passes(self.values, keys, self.notation)
+        if failing := int(guess.failing.sum()):
+            guess.notes.append(f"{failing:,} of {len(self.values):,} values fail")
+        if self.words & {"id", "uuid", "key"} and len(self.distinct) == len(self.values) >= 20:
+            guess.notes.append("no repeats; add `unique: true` if it is a key")
+        if keys.get("is") in ("email", "ip", "iban", "luhn") or self._is_personal():
+            keys["sensitive"] = True
+            guess.notes.append("looks personal; `mask` would hide it in the output too")
+        guess.keys = keys
+        return guess
+
+    def reads(self, keys: Keys, notation: Notation | None = None) -> Flags:
+        return _passes(self.distinct, keys, notation or self.notation)
+
+    def enough(self, passing: Flags) -> bool:
+        """Whether the values that do not pass are few enough to be dirt."""
+        return self.total - self._rows(passing) <= max(self.total / 10, min(2, self.total / 4))
+
+    def _rows(self, which: Flags) -> int:
+        return int(self.counts[which].sum())
+
+    def _matching(self, pattern: str) -> Flags:
+        return flags(pc.match_substring_regex(self.distinct, pattern))
+
+    def _is_personal(self) -> bool:
+        return bool(self.words & _PERSONAL or (self.words and self.words <= _PEOPLE))
+
+    def _typed(self) -> Keys | None:
+        # A lone Y or F is as likely a grade or a sex.
+        if self.enough(self.reads({"type": "bool"}) & self._matching(r"^\D")) and self.enough(
+            self._matching(r"\w\w") | (len(self.distinct) > 1)
+        ):
+            return {"type": "bool"}
+        if not self.enough(self._matching(r"\d")):
+            return None
+        keys = self._dated() if self.words & _TIMELY or not self.enough(self._matching(r"^\d+$")) else None
+        return keys if keys or self.result.questions or self._is_code() else self._number()
+
+    def _is_code(self) -> bool:
+        if not self.enough(digits := self._matching(r"^\+?\d+$")):
+            return False
+        zero_led = self._rows(self._matching(r"^0\d"))
+        same_length = len(pc.binary_length(self.distinct.filter(pa.array(digits))).unique()) == 1
+        if zero_led and (same_length or zero_led > self.total / 100):
+            self.result.notes.append("text, to keep its leading zeros")
+            return True
+        is_long = self._rows(self._matching(r"^(\d{16,}|\+\d{9,})$")) > self.total / 10
+        return bool(self.words & _CODES) or is_long
+
+    def _number(self) -> Keys | None:
+        for repair in ({}, {"repair": ["money"]}):
+            floats, ints = (self.reads({"type": type} | repair) for type in ("float", "int"))
+            if self.notation.delimiter != ",":
+                ints &= floats  # that 1.234 could be an int does not show that it is one
+            either = np.logical_or(*(self.reads({"type": "float"} | repair, Notation(mark)) for mark in ".,"))
+            if not repair and self.reads({"type": "float", "repair": ["money"]})[~either].any():
+                continue
+            if self.enough(floats | ints):
+                return self._number_type(floats | ints, ints, repair) | repair
+            if self.enough(either):
+                self.result.questions.append(
+                    "Is 1,234 or 1.234 here over a thousand? Set `input: {decimal_mark: '.'}` or `','`, then a `type`."
+                )
+                break
+        return None
+
+    def _number_type(self, numbers: Flags, ints: Flags, repair: Keys) -> Keys:
+        has_cents = self._rows(self._matching(r"[.,]\d\d\D*$")) > self.total / 2
+        if ints[numbers].all() and not has_cents and not repair:
+            return {"type": "int"}
+        if not (self._matching(r"\d[eE][-+]?\d") & numbers).any():
+            for scale in range(2, MAX_SCALE + 1):
+                if (
+                    self.reads({"type": "decimal", "scale": scale} | repair) | ~self.reads({"type": "float"} | repair)
+                ).all():
+                    return {"type": "decimal", "scale": scale}
+        return {"type": "float"}
+
+    def _dated(self) -> Keys | None:
+        formats: list[str] = []
+        common = self.distinct[:1000].to_pylist()
+        starts = Counter(
+            found.groups() for text in common if (found := re.match(r"\d\d?([/.-])\d\d?\1(\d\d)?\d\d\b", text))
+        )
+        if starts.total() > len(common) / 2:
+            separator, century = Counter((mark, bool(digits)) for mark, digits in starts.elements()).most_common(1)[0][
+                0
+            ]
+            if separator != "." or not century:
+                formats = self._ordered(separator, "%Y" if century else "%y")
+                if not formats:
+                    return None
+        keys = {"format": formats if len(formats) > 1 else formats[0]} if formats else {}
+        moments = self.reads({"type": "timestamp", "scale": 9} | keys) | (
+            micros := self.reads({"type": "timestamp"} | keys)
+        )
+        if not self.enough(moments):
+            return None
+        if self.reads({"type": "date"} | keys)[moments].all():
+            return {"type": "date"} | keys
+        return {"type": "timestamp"} | keys | ({} if micros[moments].all() else {"scale": 9})
+
+    def _ordered(self, separator: str, year: str) -> list[str]:
+        """The formats of dates that start with a day and a month, if the sample shows which comes first."""
+        orders = []
+        for date in (separator.join(["%d", "%m", year]), separator.join(["%m", "%d", year])):
+            fits = {date + time: self.reads({"type": "timestamp", "format": date + time}) for time in _TIMES}
+            orders.append(
+                ([format for format, fit in fits.items() if fit.any()], np.logical_or.reduce([*fits.values()]))
+            )
+        (day_first, by_day), (month_first, by_month) = orders
+        only_day, only_month = self._rows(by_day & ~by_month), self._rows(by_month & ~by_day)
+        if not self.enough(by_day | by_month) or (separator == "." and not self.words & _TIMELY):
+            return []
+        if max(only_day, only_month) > 10 * min(only_day, only_month):
+            return day_first if only_day > only_month else month_first
+        day, month = (formats[0] if formats else "" for formats in (day_first, month_first))
+        type = "timestamp" if " " in day else "date"
+        self.result.questions += [
+            "Does the day or the month come first? The order is ambiguous, so this stays text until you add one of:",
+            f'  type: {type}, format: "{day}"    or    type: {type}, format: "{month}"',
+        ]
+        return []
+
+    def _text(self) -> Keys:
+        repairs = ["trim"] if not self.bare.equals(self.values) else []
+        keys: Keys = {}
+        forms = [*_FORMS, *(form for form in ("country", "currency") if form in self.words)]
+        if self.enough(self._matching(r"^(\d[ -]?){13,19}$")):
+            forms.append("luhn")
+        for form in forms:
+            if self.enough(self.reads({"is": form})):
+                keys = {"is": form} | ({"nulls": self.markers} if self.markers and form != "country" else {})
+                break
+            if form in ("country", "currency") and self.enough(self.reads({"is": form, "repair": "upper"})):
+                keys, repairs = {"is": form}, [*repairs, "upper"]
+                break
+        else:
+            keys = self._choices(repairs)
+        return ({"repair": repairs} if repairs else {}) | keys
+
+    def _choices(self, repairs: list[str]) -> Keys:
+        if not self.words & _CATEGORIES or self._is_personal() or len(self.distinct) > 5 * MAX_CHOICES:
+            return {}
+        counts = Counter[str]()
+        values = self.distinct.to_pylist()
+        folds = len({value.lower() for value in values}) < len(values)
+        for value, count in zip(values, self.counts.tolist(), strict=True):
+            counts[value.lower() if folds else value] += count
+        is_plain = all(re.fullmatch(r"[^\W\d]{1,20}(?:[ _/-][^\W\d]{1,20}){0,2}\d?", value) for value in counts)
+        if not is_plain or not 2 <= len(counts) <= MAX_CHOICES or self.total < 10 * len(counts):
+            return {}
+        repairs += ["lower"] * folds
+        return {"in": sorted(counts)} | ({"nulls": self.markers} if self.markers else {})

@@ -1,0 +1,115 @@
+"""Rows from several places in several files, as text."""
+
+import re
+import tempfile
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from itertools import count, islice
+from typing import TypeVar
+
+import numpy as np
+import pyarrow as pa
+
+from dqmap.counters import WRONG_FIELDS
+from dqmap.errors import RunError, UnreadableFile, UsageError, describe_os_error
+from dqmap.formats.columns import Request
+from dqmap.formats.delimited import DelimitedSource
+from dqmap.formats.files import Address, InputFile, find_files
+from dqmap.formats.options import InputOptions
+from dqmap.formats.readers import open_source
+from dqmap.formats.source import Block, Cursor, Source
+from dqmap.mapper import Spelling
+from dqmap.rules.typed import spelled
+from dqmap.storage import Location
+
+MAX_FILES = 12
+MAX_CELLS = 1_000_000
+MAX_TITLES = 20
+PLACES = 4  # in each large file
+
+T = TypeVar("T")
+
+
+@dataclass
+class Sample:
+    spelling: Spelling
+    has_header: bool  # the names come from a line of text, which may be data after all
+    titles: int  # lines above the first file's header
+    rows: int = 0
+    columns: dict[str, pa.Array] = field(default_factory=dict)
+    sometimes: set[str] = field(default_factory=set)  # the columns that some files lack
+    zones: dict[str, str] = field(default_factory=dict)  # of the timestamps that have one
+    broken: Counter[str] = field(default_factory=Counter)  # scaled to the rows that were taken
+
+
+def take_sample(inputs: Sequence[Address], options: InputOptions) -> Sample:
+    names = map(str, count())
+    try:
+        with tempfile.TemporaryDirectory(prefix="dqmap-") as scratch:
+            files = _evenly(find_files(inputs, lambda: Location.of(scratch) / next(names)), MAX_FILES)
+            if not files:
+                raise UsageError("there is no file to draft rules from")
+            return _sample(files, options)
+    except OSError as error:
+        raise RunError(describe_os_error(error)) from error
+
+
+def _sample(files: Sequence[InputFile], options: InputOptions) -> Sample:
+    sample, request, tables = None, Request(options), []
+    for file in files:
+        try:
+            source, titles = _below_titles(file, request)
+            sample = sample or Sample(source.spelling, isinstance(source, DelimitedSource), titles)
+            request = request.following(source.schema.names)
+            blocks = list(_blocks(source))
+        except UnreadableFile as error:
+            raise UnreadableFile(f"{file.name}: {error}") from None
+        tables.append(pa.table(dict.fromkeys(source.schema.names, pa.array([], pa.string()))))
+        for block in blocks:
+            batch = block.batch
+            most = max(MAX_CELLS // (len(files) * len(blocks) * max(batch.num_columns, 10)), 20)
+            for failure in block.broken:
+                sample.broken[failure.reason] += round(len(failure.rows) * min(1, most / block.read))
+            if len(batch) > most:  # half are neighbours, to show repeated keys
+                rest = np.random.default_rng(0).choice(len(batch) - most // 2, most // 2, replace=False) + most // 2
+                batch = batch.take(np.append(np.arange(most // 2), np.sort(rest)))
+            sample.zones |= {each.name: each.type.tz for each in batch.schema if getattr(each.type, "tz", None)}
+            tables.append(pa.table({name: spelled(batch[name]) for name in batch.schema.names}))
+    table = pa.concat_tables(tables, promote_options="default")
+    if not sample or not table.num_columns:
+        raise UnreadableFile(f"{files[0].name}: it has no columns to draft rules for")
+    sample.rows, sample.columns = len(table), {name: table[name].combine_chunks() for name in table.column_names}
+    sample.sometimes = {*table.column_names} - set.intersection(*({*each.column_names} for each in tables))
+    return sample
+
+
+def _below_titles(file: InputFile, request: Request) -> tuple[Source, int]:
+    """With no rules to name the columns, the header is the first line that names most fields of the rows below."""
+    for titles in range(MAX_TITLES):
+        with suppress(UnreadableFile):
+            options = request.options.model_copy(update={"skip_lines": titles}) if titles else request.options
+            source = open_source(file, Request(options, known_extras=request.known_extras))
+            if _fits(source):
+                return source, titles
+    return open_source(file, request), 0
+
+
+def _fits(source: Source) -> bool:
+    names = source.schema.names
+    named = sum(not re.fullmatch(r"column_\d+", name) for name in names)
+    if len(names) == 1 and isinstance(source, DelimitedSource):  # a title, unless nothing wider follows
+        return False
+    block = next(_blocks(source), None)
+    misfits = sum(len(failure.rows) for failure in block.broken if failure.reason == WRONG_FIELDS) if block else 0
+    return 2 * named >= len(names) and (not block or 2 * misfits <= block.read)
+
+
+def _blocks(source: Source) -> Iterator[Block]:
+    for split in _evenly(source.splits(max(source.file.size // PLACES, 4 << 20)), PLACES):
+        yield from islice(source.read(split, Cursor()), 1)
+
+
+def _evenly(items: Sequence[T], most: int) -> Sequence[T]:
+    return items if len(items) <= most else [items[place * (len(items) - 1) // (most - 1)] for place in range(most)]
