@@ -29,7 +29,7 @@ def main(source):
                     writer.write_batch(pa.RecordBatch.from_struct_array(pa.array(rows, pa.struct(SCHEMA))))
                     rows.clear()
         writer.write_batch(pa.RecordBatch.from_struct_array(pa.array(rows, pa.struct(SCHEMA))))
-    print(f'{{"clean": {counts.total()}}}')  # as dqmap counts them: a Mapper that rejects nothing leaves all clean
+    print(f'{{"clean": {counts.total()}, "rejected": 0}}')  # as dqmap counts them: the Mapper rejects nothing
 
 
 main(sys.argv[1])
