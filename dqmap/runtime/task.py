@@ -22,6 +22,7 @@ from dqmap.runtime.attempt import Attempt, Progress
 from dqmap.runtime.context import WritingContext
 from dqmap.runtime.duplicates import Duplicates, row_ids
 from dqmap.runtime.job import Job
+from dqmap.runtime.linesets import LineSet
 from dqmap.runtime.outputs import Written
 from dqmap.runtime.quarantine import Accountant, Example
 from dqmap.runtime.reducing import PairWriter
@@ -44,6 +45,7 @@ class TaskResult:
     keys: dict[str, Shuffled] = field(default_factory=dict)  # by `unique` check
     lenient_keys: Collection[str] = ()  # those checks among them that keep a repeat's row
     pairs: Shuffled | None = None  # for the Reducer
+    rejected_lines: list[LineSet] = field(default_factory=list)
     unreadable: str | None = None
 
 
@@ -151,6 +153,7 @@ class MapContext(WritingContext):
             {rule: writer.close() for rule, writer in self._keys.items()},
             self._lenient_keys,
             self._pairs.close() if self._pairs else None,
+            self._accountant.rejected_lines,
         )
 
     def _read(self) -> Iterator[pa.RecordBatch]:
