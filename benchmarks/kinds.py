@@ -8,6 +8,7 @@ import os
 import sys
 import time
 from fnmatch import fnmatch
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
@@ -15,7 +16,6 @@ import pyarrow.compute as pc
 import yaml
 from workloads import Columns
 
-from dqmap.arrays import is_repetitive
 from dqmap.formats.options import InputOptions
 from dqmap.rules.cells import Cells
 from dqmap.rules.column import Column
@@ -96,11 +96,11 @@ LINES = {  # the column's keys, and its values
 }
 
 
-def seconds(column: Column, values: pa.Array, *, encoded: bool = False, repeats: int = 3) -> float:
+def seconds(column: Column, notation: Notation, values: pa.Array, *, encoded: bool = False, repeats: int = 3) -> float:
     times = []
     for _ in range(repeats):
         started = time.process_time()
-        reading = column.read(Cells.encoded(values) if encoded else Cells(values), Notation(None, ";"))
+        reading = column.read(Cells.encoded(values) if encoded else Cells(values), notation)
         column.check(reading)
         column.masked(reading.cells).kept(None)
         times.append(time.process_time() - started)
@@ -116,9 +116,9 @@ def main() -> None:
     for line, (keys, values) in LINES.items():
         if any(fnmatch(line, glob) for glob in sys.argv[1:] or "*"):
             spec = ColumnSpec.model_validate(yaml.load(keys, getattr(yaml, "CBaseLoader", yaml.BaseLoader)))
-            column, few = Column("a", spec, InputOptions()), values.take(np.random.default_rng(0).integers(0, 50, ROWS))
-            distinct, repetitive = seconds(column, values), seconds(column, few, encoded=is_repetitive(few))
-            fixed = seconds(column, values[:100], repeats=10)
+            timed = partial(seconds, Column("a", spec, InputOptions()), Notation("," if ",50" in line else None))
+            few = values.take(np.random.default_rng(0).integers(0, 50, ROWS))
+            distinct, repetitive, fixed = timed(values), timed(few, encoded=True), timed(values[:100], repeats=10)
             print(f"| {line} | {distinct / ROWS * 1e9:.0f} | {repetitive / ROWS * 1e9:.0f} | {fixed * 1e6:.0f} |")
 
 

@@ -131,6 +131,32 @@ def test_random_numbers(spec, scale, limit, mark):
     assert_reads(expected, Notation(mark), **spec)
 
 
+@pytest.mark.parametrize(("type", "number"), [("int", int), ("decimal", Decimal), ("float", float)])
+def test_values_of_only_digits_points_and_minus_signs(type, number):
+    rng = random.Random(4)
+    for _ in range(400):
+        text = "".join(rng.choices("0019.-/", [4, 4, 4, 4, 2, 1, 0.2], k=rng.choice([1, 2, 3, 5, 14, 15, 16])))
+        try:
+            exact = type == "float" or Decimal(text) % Decimal(1 if type == "int" else "0.01") == 0
+            expected = number(Decimal(text)) if exact else BAD
+        except ArithmeticError:
+            expected = BAD
+        assert (text, read([text, None], Notation("."), type=type)) == (text, [expected, None])
+
+
+def test_a_message_names_the_key_that_settles_it():
+    keys = {"(5)": "money", "5-": "money", "€5": "money", "5 kg": "extract", "N/A": "nulls", "１２": "normalize"}
+    assert_reads({text: Rejected(key) for text, key in keys.items()}, type="decimal")
+    assert_reads({"46085": Rejected("excel"), "1772625600": Rejected("epoch"), "NULL": Rejected("nulls")}, type="date")
+
+
+def test_in_and_not_in_compare_values_and_not_spellings():
+    assert read(["1.50", "2", "3"], type="decimal", **{"in": ["1.5", "2e0"]}) == [1.5, 2, BAD]
+    days = {"type": "date", "format": "%d/%m/%Y", "not_in": ["2026-03-04", "5/3/2026"]}
+    assert read(["04/03/2026", "05/03/2026", "06/03/2026"], **days) == [BAD, BAD, date(2026, 3, 6)]
+    assert [read(["1"], type=type, **{"in": []}) for type in ("int", "decimal", "float", "date")] == [[BAD]] * 4
+
+
 def test_bools():
     assert_reads({"TRUE": True, " y": True, "0": False, "No": False, "2": Rejected("true_values")}, type="bool")
     assert_reads({"Ja": True, "NEIN": False, "yes": BAD}, type="bool", true_values="ja", false_values="nein")

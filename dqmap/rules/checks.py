@@ -9,7 +9,7 @@ from pydantic import NonNegativeInt
 
 from dqmap.config import Invalid, within
 from dqmap.errors import listing
-from dqmap.rules.kinds import Check, ValueType
+from dqmap.rules.kinds import POINT, Check, ValueType
 from dqmap.rules.shapes import WholeMatch
 from dqmap.rules.text import checked_pattern
 
@@ -66,11 +66,13 @@ class In(Check):
     wording = "one of"
 
     def __init__(self, argument: list[str], type: ValueType) -> None:
-        values = []
-        for place, text in enumerate(argument):
+        values = type.parse(pa.array(argument, pa.string()), POINT) if argument else pa.array([], type.arrow)
+        spelled_otherwise = []
+        for place in pc.indices_nonzero(values.is_null()).to_pylist():
             with within(place):
-                values.append(type.literal(text))
-        self.values, self.message = pa.array(values, type.arrow), f"must be {self.wording}: {listing(argument)}"
+                spelled_otherwise.append(type.literal(argument[place]))
+        self.values = pa.concat_arrays([values.drop_null(), pa.array(spelled_otherwise, type.arrow)])
+        self.message = f"must be {self.wording}: {listing(argument)}"
 
     def passes(self, values: pa.Array) -> pa.Array:
         return pc.is_in(values, self.values)

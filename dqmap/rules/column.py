@@ -13,6 +13,7 @@ from dqmap.arrays import Flags, arrow_flags, flags, without
 from dqmap.config import Invalid, within
 from dqmap.formats.options import InputOptions
 from dqmap.mapper import Change, Failure
+from dqmap.rules.causes import causes_of
 from dqmap.rules.cells import Cells
 from dqmap.rules.column_spec import ColumnSpec
 from dqmap.rules.kinds import Check, Mask, Notation, Repair, ValueType
@@ -94,7 +95,7 @@ class Column:
             if values.null_count > kind.null_count:
                 failed = missing(values) & ~missing(kind)
                 reading.mistyped |= failed
-                causes.append(_spread(self.type.explain(kind.filter(arrow_flags(failed)), notation), failed))
+                causes.append(causes_of(kind, failed, self.type, notation))
         reading.cells = as_read.holding(parts[0] if len(parts) == 1 else pc.coalesce(*parts))
         if causes:
             why = pc.coalesce(*(cause.cast(pa.string()) for cause in causes)) if len(causes) > 1 else causes[0]
@@ -107,6 +108,8 @@ class Column:
 
     def check(self, reading: Reading) -> None:
         values = reading.cells.values
+        if not self.checks and not values.null_count:
+            return
         null, failed = missing(values), np.zeros(len(values), bool)
         if self.spec.required and values.null_count:
             self._fail("required", "is missing", null & ~reading.mistyped, reading)
@@ -176,14 +179,6 @@ def _bound_type(spec: ColumnSpec) -> ValueType:
         if owners and spec.type not in owners:
             raise Invalid(f"applies to the type {' or '.join(owners)}, and this column's type is {spec.type}", key)
     return ValueType.kinds[spec.type](spec)
-
-
-def _spread(why: str | pa.Array, failed: Flags) -> pa.Array:
-    """The causes of the failed values, in their places among all values."""
-    causes = (pa.repeat(why, int(failed.sum())) if isinstance(why, str) else why).dictionary_encode()
-    places = np.zeros(len(failed), np.int32)
-    places[failed] = causes.indices.to_numpy()
-    return pa.DictionaryArray.from_arrays(without(pa.array(places), ~failed), causes.dictionary, safe=False)
 
 
 def _before_and_after(before: Cells, after: Cells, row: int) -> tuple[str | None, str | None]:

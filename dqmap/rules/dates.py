@@ -27,6 +27,11 @@ _PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": NANOS}
 class _Temporal(ValueType):
     def __init__(self, column: "ColumnSpec") -> None:
         self._use(column.format)
+        if not self.counts:
+            self.hints = (
+                (r"^\d{5}([.,]\d+)?$", "a spreadsheet's serial number needs `format: excel`"),
+                (r"^(\d{10}(\.\d+)?|\d{13})$", "time since 1970 needs `format: epoch` or `epoch_ms`"),
+            )
 
     def _use(self, formats: tuple[str, ...]) -> None:
         self.formats = formats

@@ -21,6 +21,11 @@ class Notation:
     decimal_mark: str | None = None
     delimiter: str = ","
 
+    @property
+    def marks(self) -> str:
+        """Those that may mark decimals."""
+        return self.decimal_mark or (".," if self.delimiter == ";" else ".")
+
     @classmethod
     def of(cls, options: InputOptions, spelling: Spelling) -> "Notation":
         return cls(spelling.decimal_mark or options.decimal_mark, spelling.delimiter)
@@ -45,6 +50,7 @@ class ValueType(Kind):
 
     kinds: ClassVar[dict[str, type["ValueType"]]] = {}
     keys: ClassVar[tuple[str, ...]] = ()  # the column keys that only this type understands
+    hints: tuple[tuple[str, str], ...] = ()  # a pattern found in text that did not parse, and what would settle it
     arrow: pa.DataType
 
     def __init__(self, column: "ColumnSpec") -> None:

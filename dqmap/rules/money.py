@@ -43,7 +43,7 @@ def _margins(shape: bytes) -> tuple[int, int, bool]:
     """The bytes to cut from each end, and whether they held a minus. Anything not understood is left whole."""
     if match := _AMOUNT.fullmatch(shape.decode(errors="replace")):
         before, after = (re.sub(r"\s", "", match[side].translate(_MINUS)) for side in ("before", "after"))
-        after = re.sub(r"^[.,]--?|/-$", "", after)  # as in 5,- and 500/-, where the dash stands for no cents
+        after = re.sub(r"^,--?|/-$", "", after)  # as in 5,- and 500/-, where the dash stands for no cents
         (open_, first), (close, second) = _sign_and_currency(before), _sign_and_currency(after)
         if (open_, close) in _SIGNS and _is_currency(first) and _is_currency(second):
             return len(match["before"].encode()), len(match["after"].encode()), _SIGNS[open_, close]

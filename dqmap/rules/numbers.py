@@ -3,16 +3,18 @@
 from abc import abstractmethod
 from decimal import Context
 from decimal import Decimal as PyDecimal
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
-from dqmap.arrays import Flags, Ints, arrow_flags, flags, text_buffers, without
+from dqmap.arrays import Flags, Ints, arrow_flags, flags, text_buffers, text_bytes, without
 from dqmap.config import Invalid
 from dqmap.rules.kinds import POINT, Notation, ValueType
 from dqmap.rules.numerals import SHORT, Fault, Numerals, nearest_floats
+from dqmap.rules.text import has_byte
 from dqmap.rules.typed import floats_of, is_number, missing, spelled
 
 if TYPE_CHECKING:
@@ -20,6 +22,8 @@ if TYPE_CHECKING:
 
 MAX_PRECISION = 38
 _EXACT_FLOATS = 2**53  # from here on, a float stands for more than one whole number
+_FLOAT_DIGITS = 15  # so many always survive a float
+_ZERO = pa.scalar(0.0)  # adding it makes -0 the same key as 0
 _SET_MARK = "set `input: {decimal_mark: '.'}` or `','`"
 
 
@@ -27,6 +31,11 @@ class _Number(ValueType):
     noun = "number"
     too_fine = "is too close to zero for a float"
     too_large = "is too large for a float"
+    hints = (
+        (r"\d.*(\p{Sc}|[-)]$)|\p{Sc}.*\d", "for a currency, brackets or a trailing minus, use `repair: money`"),
+        (r"^[-+]?[\d.,]+ ?(%|[A-Za-z]+\.?)$", "to drop a unit, use the repair `extract` or `replace`"),
+        ("[０-９]", "for full-width digits, use `repair: {normalize: NFKC}`"),
+    )
 
     @abstractmethod
     def _read(self, text: pa.Array, notation: Notation) -> tuple[pa.Array, Ints]:
@@ -59,10 +68,6 @@ class _Number(ValueType):
 class _Exact(_Number):
     scale = 0
 
-    @abstractmethod
-    def _array(self, low: Ints, high: Ints, null: Flags) -> pa.Array:
-        """From the halves of 128-bit integers."""
-
     def literal(self, text: str, rounding: str | None = None) -> pa.Scalar:
         try:
             step = PyDecimal(1).scaleb(-self.scale)
@@ -86,11 +91,13 @@ class Int(_Exact):
         offsets, _ = text_buffers(text)
         digits = pc.ascii_is_decimal(text)
         unusual = flags(pc.invert(digits)) | (offsets[1:] - offsets[:-1] > SHORT)
-        if (count := np.count_nonzero(unusual)) > len(text) // 2:
+        if not (count := np.count_nonzero(unusual)):
+            return text.cast(self.arrow)
+        if (signed := _cast_if_plain(text, self.arrow, notation, SHORT)) is not None:
+            return signed
+        if count > len(text) // 2:
             return self._read(text, notation)[0]
         numbers = without(text, unusual).cast(self.arrow)
-        if not count:
-            return numbers
         mask = arrow_flags(unusual)
         return pc.replace_with_mask(numbers, mask, self._read(text.filter(mask), notation)[0])
 
@@ -107,10 +114,7 @@ class Int(_Exact):
     def _read(self, text: pa.Array, notation: Notation) -> tuple[pa.Array, Ints]:
         low, high, faults = Numerals(text, notation, whole=True).scaled(0, SHORT + 1)
         faults[(faults == Fault.NONE) & (high != low >> 63)] = Fault.TOO_LARGE
-        return self._array(low, high, (faults != Fault.NONE) | missing(text)), faults
-
-    def _array(self, low: Ints, high: Ints, null: Flags) -> pa.Array:
-        return without(pa.array(low), null)
+        return without(pa.array(low), (faults != Fault.NONE) | missing(text)), faults
 
 
 class Decimal(_Exact):
@@ -131,6 +135,11 @@ class Decimal(_Exact):
         self.too_fine = f"has more than {self.scale} decimals, and is never rounded; raise `scale` to keep them"
         self.too_large = f"has more than {self.precision - self.scale} digits before the point; raise `precision`"
 
+    def parse(self, text: pa.Array, notation: Notation) -> pa.Array:
+        floats = _cast_if_plain(text, pa.float64(), notation, _FLOAT_DIGITS)
+        values = None if floats is None else self._from_floats(floats_of(floats))
+        return super().parse(text, notation) if values is None else values
+
     def convert(self, values: pa.Array) -> pa.Array:
         type = values.type
         if not is_number(type):
@@ -138,15 +147,22 @@ class Decimal(_Exact):
         if pa.types.is_decimal(type):
             if 0 <= self.scale - type.scale <= self.precision - type.precision:
                 return values.cast(self.arrow)
-        elif (pa.types.is_integer(type) or type == pa.float64()) and self.scale <= 15:
-            # A float stands for its shortest spelling, which is the only one of up to 15 digits that gives it.
-            floats, unit = floats_of(values), 10.0**self.scale
-            if not (np.abs(floats) >= 10.0 ** min(15, self.precision) / unit).any():
-                units = np.rint(floats * unit)
-                inexact = units / unit != floats
-                low = np.where(inexact, 0, units).astype(np.int64)
-                return self._array(low, low >> 63, inexact)
+        elif pa.types.is_integer(type) or type == pa.float64():
+            converted = self._from_floats(floats_of(values))
+            if converted is not None:
+                return converted
         return self.parse(spelled(values), POINT)
+
+    def _from_floats(self, floats: NDArray[Any]) -> pa.Array | None:
+        """A float stands for the only number of up to 15 digits that gives it. None if some would need more."""
+        unit = 10.0**self.scale
+        if self.scale > _FLOAT_DIGITS or (np.abs(floats) >= 10.0 ** min(_FLOAT_DIGITS, self.precision) / unit).any():
+            return None
+        units = np.rint(floats * unit)
+        inexact = units / unit != floats
+        units[inexact] = 0
+        low = units.astype(np.int64)
+        return self._array(low, low >> 63, inexact)
 
     def _read(self, text: pa.Array, notation: Notation) -> tuple[pa.Array, Ints]:
         low, high, faults = Numerals(text, notation).scaled(self.scale, self.precision)
@@ -154,7 +170,9 @@ class Decimal(_Exact):
 
     def _array(self, low: Ints, high: Ints, null: Flags) -> pa.Array:
         valid = arrow_flags(~null).buffers()[1] if null.any() else None
-        return pa.Array.from_buffers(self.arrow, len(low), [valid, pa.py_buffer(np.stack([low, high], axis=1))])
+        halves = np.empty(2 * len(low), np.int64)
+        halves[::2], halves[1::2] = low, high
+        return pa.Array.from_buffers(self.arrow, len(low), [valid, pa.py_buffer(halves)])
 
 
 class Float(_Number):
@@ -162,6 +180,10 @@ class Float(_Number):
 
     key = "float"
     arrow = pa.float64()
+
+    def parse(self, text: pa.Array, notation: Notation) -> pa.Array:
+        floats = _cast_if_plain(text, self.arrow, notation, 300)  # so short a value cannot overflow or underflow
+        return super().parse(text, notation) if floats is None else pc.add(floats, _ZERO)
 
     def convert(self, values: pa.Array) -> pa.Array:
         if pa.types.is_decimal(values.type):
@@ -171,8 +193,22 @@ class Float(_Number):
         floats = values.cast(self.arrow, safe=False)
         if pa.types.is_integer(values.type):
             return without(floats, flags(pc.not_equal(floats.cast(values.type, safe=False), values)))
-        return without(pc.add(floats, 0.0), ~flags(pc.is_finite(floats)))
+        return without(pc.add(floats, _ZERO), ~flags(pc.is_finite(floats)))
 
     def _read(self, text: pa.Array, notation: Notation) -> tuple[pa.Array, Ints]:
         floats, faults = nearest_floats(text, notation)
         return without(pa.array(floats), np.isnan(floats)), faults
+
+
+def _cast_if_plain(text: pa.Array, type: pa.DataType, notation: Notation, longest: int) -> pa.Array | None:
+    """The usual batch, of short values with only digits, a minus and a point, is one that Arrow reads rightly."""
+    offsets, _ = text_buffers(text)
+    data = text_bytes(text)
+    if not len(data) or data.min() < ord("-") or data.max() > ord("9") or (offsets[1:] - offsets[:-1]).max() > longest:
+        return None
+    if notation.marks != "." and has_byte(text, ".", "."):
+        return None
+    try:
+        return text.cast(type)
+    except pa.ArrowInvalid:
+        return None

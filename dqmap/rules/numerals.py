@@ -56,7 +56,7 @@ class _Form(NamedTuple):
 def _form(example: bytes, notation: Notation, whole: bool) -> _Form:
     matches = {mark: match for mark, grammar in _GRAMMARS.items() if (match := grammar.fullmatch(example))}
     delicate = any(match["grouped"] for match in matches.values())
-    marks = notation.decimal_mark or (".," if notation.delimiter == ";" else ".")
+    marks = notation.marks
     if notation.decimal_mark is None and len(matches) == 2 and bool(matches["."]["by"]) != bool(matches[","]["by"]):
         grouping = "." if matches["."]["by"] else ","  # the decimal mark under which this is a thousand and more
         if whole:

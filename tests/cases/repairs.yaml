@@ -61,7 +61,7 @@ money:
   rows: [["-1.00"], ["-2.50"], ["-3.00"], ["4.00"], ["-5.00"], ["60.00"], ["0.70"], ["8.00"], ["900.00"], ["-10.00"], ["1100.50"], ["12.00"]]
   repairs: {a.money: 11}
 money_leaves_what_it_cannot_be_sure_of:
-  csv: "a\n(-5)\n-5-\n(5\n5 CR\n5 DR\n$5k\n$5M\n50¢\n5%\n$5-6\n<$5\n$1e\n5 6\n$\n$7\n"
+  csv: "a\n(-5)\n5.-\n-5-\n(5\n5 CR\n5 DR\n$5k\n$5M\n50¢\n5%\n$5-6\n<$5\n$1e\n5 6\n$\n$7\n"
   rules: *money
   rows: [["7.00"]]
 nearest:

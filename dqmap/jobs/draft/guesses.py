@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 
 from dqmap.arrays import Flags, flags
 from dqmap.formats.options import InputOptions
+from dqmap.rules.causes import USUAL_MARKERS
 from dqmap.rules.cells import Cells
 from dqmap.rules.column import Column
 from dqmap.rules.column_spec import ColumnSpec
@@ -20,7 +21,6 @@ from dqmap.rules.text import trimmed
 
 Keys = dict[str, Any]
 
-_MARKERS = ("N/A", "n/a", "NA", "#N/A", "NULL", "null", "None", "NaN", "nan", "\\N", "-", "--", "?")
 _FORMS = ("email", "url", "uuid", "ip", "iban")
 _TIMES = ("", " %H:%M", " %H:%M:%S.%f", " %I:%M %p", " %I:%M:%S %p", ", %H:%M", ", %H:%M:%S", ", %I:%M:%S %p")
 MAX_CHOICES = 12
@@ -92,8 +92,8 @@ class _Profile:
         self.values, self.notation = values.fill_null(""), notation
         self.words = set(re.findall(r"[a-z]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower()))
         self.bare = trimmed(self.values)
-        self.markers = pa.array(_MARKERS).filter(pc.is_in(pa.array(_MARKERS), self.bare)).to_pylist()
-        counts = self.bare.filter(pc.invert(pc.is_in(self.bare, pa.array(["", *_MARKERS])))).value_counts()
+        self.markers = pa.array(USUAL_MARKERS).filter(pc.is_in(pa.array(USUAL_MARKERS), self.bare)).to_pylist()
+        counts = self.bare.filter(pc.invert(pc.is_in(self.bare, pa.array(["", *USUAL_MARKERS])))).value_counts()
         # The distinct values that are not blank or a marker, and how many rows have each.
         self.distinct, self.counts = counts.field("values"), counts.field("counts").to_numpy()
         self.total = int(self.counts.sum())

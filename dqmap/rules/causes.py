@@ -1,0 +1,31 @@
+"""Why values failed their type, and the key that would settle it."""
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from dqmap.arrays import Flags, arrow_flags, flags, without
+from dqmap.rules.kinds import Notation, ValueType
+from dqmap.rules.text import matches_any
+from dqmap.rules.typed import is_number, spelled
+
+USUAL_MARKERS = ("N/A", "n/a", "NA", "#N/A", "NULL", "null", "None", "NaN", "nan", "\\N", "-", "--", "?")
+
+
+def causes_of(values: pa.Array, failed: Flags, type: ValueType, notation: Notation) -> pa.DictionaryArray:
+    """A message for each failed value, and null for the others."""
+    values = values.filter(arrow_flags(failed))
+    why = type.explain(values, notation)
+    causes = (pa.repeat(why, len(values)) if isinstance(why, str) else why).dictionary_encode()
+    hints, chosen = [""], np.zeros(len(values), np.int32)
+    if values.type == pa.string() or is_number(values.type):
+        text = spelled(values)
+        found = [(flags(pc.match_substring_regex(text, pattern)), hint) for pattern, hint in type.hints]
+        found.append((matches_any(text, ("", *USUAL_MARKERS)), "if it stands for no value, list it in `nulls`"))
+        for where, hint in found:
+            chosen[where] = len(hints)
+            hints.append(f"; {hint}")
+    messages = [cause + hint for cause in causes.dictionary.to_pylist() for hint in hints]
+    places = np.zeros(len(failed), np.int32)
+    places[failed] = causes.indices.to_numpy() * len(hints) + chosen
+    return pa.DictionaryArray.from_arrays(without(pa.array(places), ~failed), pa.array(messages), safe=False)
