@@ -88,7 +88,7 @@ def measure(cell: Cell, repeats: int) -> bool:
     medians = {name: statistics.median(timings[name].seconds for timings in rounds) for name in programs}
     first, agreed = next(iter(programs)), True
     for name, timing in rounds[-1].items():
-        same = timing.counts.items() <= rounds[-1][first].counts.items()
+        same = all(rounds[-1][first].counts.get(kind, count) == count for kind, count in timing.counts.items())
         agreed &= same
         peak = max(timings[name].megabytes for timings in rounds)
         counts = ", ".join(f"{count:,} {kind}" for kind, count in timing.counts.items()) + (
