@@ -1,5 +1,6 @@
 """Small bridges between numpy and Arrow."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -48,6 +49,21 @@ def ranges(starts: Ints, ends: Ints) -> Ints:
     """Every integer of each `[start, end)`, end to end."""
     lengths = ends - starts
     return np.repeat(ends - np.cumsum(lengths), lengths) + np.arange(lengths.sum())
+
+
+def counter_of(mask: Flags) -> Callable[[Ints], Ints]:
+    """A function that says how much of `mask` is true before each of some places. It works 64 entries at a time."""
+    words = np.append(np.packbits(mask, bitorder="little"), np.zeros(8 - (len(mask) + 7) // 8 % 8, np.uint8)).view(
+        "<u8"
+    )
+    totals = np.append(0, np.cumsum(np.bitwise_count(words), dtype=np.intp))
+
+    def count_before(places: Ints) -> Ints:
+        word = places >> 6
+        earlier = words.take(word) << (64 - (places & 63)).astype(np.uint64)  # numpy shifts by 64 to 0
+        return totals.take(word) + np.bitwise_count(earlier)
+
+    return count_before
 
 
 def without(values: pa.Array, mask: Flags) -> pa.Array:

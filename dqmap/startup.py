@@ -1,6 +1,7 @@
 """Settings for a process that is dqmap's own. The library never applies them to a caller's."""
 
 import ctypes
+import gc
 import os
 import sys
 
@@ -10,6 +11,11 @@ class _NoPandas:
     def find_spec(name: str, *_: object) -> None:
         if name == "pandas":
             raise ModuleNotFoundError(name)
+
+
+def collect_less() -> None:
+    """Imports make many objects and no garbage, so collecting at the usual pace only slows the start."""
+    gc.set_threshold(100_000)
 
 
 def reuse_memory() -> None:

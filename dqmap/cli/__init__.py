@@ -1,5 +1,7 @@
 """Arguments in, one library call, exit status out."""
 
+import atexit
+import gc
 import json
 import os
 import pkgutil
@@ -14,6 +16,7 @@ import dqmap
 from dqmap.cli import commands
 from dqmap.errors import DqmapError
 from dqmap.reports.terminal import inert
+from dqmap.startup import collect_less
 
 INTERRUPTED = 130
 
@@ -44,6 +47,8 @@ def _interrupt(*_: object) -> NoReturn:
 
 
 def main() -> None:
+    collect_less()
+    atexit.register(gc.freeze)  # or leaving would search every object for cycles
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, _interrupt)
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]

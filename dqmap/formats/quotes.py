@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dqmap.arrays import NO_ROWS, Flags, Ints, ranges
+from dqmap.arrays import NO_ROWS, Flags, Ints, counter_of, ranges
 from dqmap.formats.marks import Marks, first_come
 
 
@@ -17,8 +17,8 @@ class Quoting:
     lines: int  # how many lines are settled; a record that may close in text yet to be read is not
     continued: Ints  # the lines that are not the first of their record
     unclosed: Ints  # the lines whose quotes are not sound
-    ends_field: Flags  # by mark
-    opens_field: Flags  # by mark: the quote that opens a quoted field
+    is_text: Flags  # by mark: it is a quote, or lies within quotes, so it ends no field
+    opening: Ints  # marks that open a quoted field
     doubled: Ints  # marks within quoted fields that start a doubled quote
     stray: Ints  # marks that end an odd run of quotes in an unquoted field
 
@@ -37,10 +37,7 @@ class _Runs:
             self.odd = (self.last - self.first) & 1 == 0
         self.at_field_start = touches_previous.take(self.first)
         self.at_field_end = touches_previous[1:].take(self.last)
-        if 8 * len(self.first) < len(is_quote):
-            self.line = np.searchsorted(marks.line_marks, self.first)
-        else:
-            self.line = np.cumsum(marks.is_line_end, dtype=np.int32).take(self.first).astype(np.intp)
+        self.line = counter_of(marks.is_line_end)(self.first)
         self.starts_line = np.append(True, self.line[1:] != self.line[:-1])
         self.line_closers = np.flatnonzero(np.append(self.starts_line[1:], True))
 
@@ -92,11 +89,10 @@ def read_quotes(marks: Marks, is_quote: Flags, comments: Ints, limit: int, undec
     counts = ~ignored.take(runs.line) if ignored.any() else np.ones(len(inside), bool)
     inside &= counts
     opening = counts & ~inside & runs.at_field_start
-    ends_field, opens_field = ~is_quote, np.zeros(len(is_quote), bool)
-    opens_field[runs.first] = opening
+    is_text = is_quote.copy()
     covering = np.flatnonzero(inside[1:] & (runs.first[1:] - runs.last[:-1] > 1))
-    ends_field[ranges(runs.last[covering] + 1, runs.first[covering + 1])] = False
+    is_text[ranges(runs.last[covering] + 1, runs.first[covering + 1])] = True
     long = NO_ROWS if runs.first is runs.last else np.flatnonzero(runs.last > runs.first)
     doubled = long[inside[long] | (opening[long] & (runs.last[long] - runs.first[long] > 1))]
     stray = runs.last[counts & ~inside & ~runs.at_field_start & runs.odd]
-    return Quoting(lines, continued, np.flatnonzero(faulty), ends_field, opens_field, runs.first[doubled], stray)
+    return Quoting(lines, continued, np.flatnonzero(faulty), is_text, runs.first[opening], runs.first[doubled], stray)

@@ -8,9 +8,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from dqmap.arrays import NO_ROWS, Flags, Ints, arrow_flags, slices
+from dqmap.arrays import NO_ROWS, Flags, Ints, arrow_flags, counter_of, slices
 from dqmap.formats.marks import Dialect, Marks, find_marks
-from dqmap.formats.quotes import Quoting, read_quotes
+from dqmap.formats.quotes import read_quotes
 
 MAX_RECORD = 16 << 20
 
@@ -117,18 +117,22 @@ def cut(data: bytes, dialect: Dialect, *, final: bool) -> Records:
     is_head = np.ones(count + 1, bool)
     is_head[quoting.continued] = False
     heads = np.flatnonzero(is_head)
-    closers = np.flatnonzero(quoting.ends_field)
-    openers = np.append(0, closers[:-1] + 1)
-    is_quoted = quoting.opens_field.take(openers)
-    bounds = np.empty(2 * len(closers) + 1, np.int32)
-    np.add(marks.bounds.take(2 * openers), is_quoted, out=bounds[:-1:2])
-    np.subtract(marks.bounds.take(2 * closers + 1), is_quoted, out=bounds[1::2])
-    bounds[-1] = marks.bounds[-1]
-    fields = np.append(0, np.flatnonzero(marks.is_line_end.take(closers)) + 1)
+    # Taking a mark away takes away its pair of bounds, and so joins the text before it to the text after.
+    pairs = pa.Array.from_buffers(pa.int64(), len(quoting.is_text), [None, pa.py_buffer(marks.bounds[1:])])
+    bounds = np.append(marks.bounds[:1], pairs.filter(arrow_flags(~quoting.is_text)).to_numpy().view(np.int32))
+    texts_before = counter_of(quoting.is_text)
+
+    def field_of(places: Ints) -> Ints:
+        return places - texts_before(places)
+
+    quoted = 2 * field_of(quoting.opening)
+    bounds[quoted] += 1
+    bounds[1:][quoted] -= 1
+    fields = np.append(0, field_of(marks.line_marks.take(heads[1:] - 1)) + 1)
     doubled = None
     if len(quoting.doubled):
-        doubled = np.zeros(len(closers), bool)
-        doubled[np.searchsorted(closers, quoting.doubled)] = True
+        doubled = np.zeros(fields[-1], bool)
+        doubled[field_of(quoting.doubled)] = True
     records = Records(
         data,
         dialect,
@@ -140,7 +144,7 @@ def cut(data: bytes, dialect: Dialect, *, final: bool) -> Records:
         bounds,
         np.searchsorted(heads, comments[is_head[comments]]),
         np.searchsorted(heads, quoting.unclosed),
-        _lost_separators(data, marks, quoting, closers, fields),
+        _lost_separators(data, marks, field_of(quoting.stray), bounds, fields),
         doubled,
     )
     return records.before(int(marks.line_starts[quoting.lines])) if quoting.lines < count else records
@@ -154,17 +158,17 @@ def _starting_with(data: bytes, marks: Marks, prefix: bytes) -> Ints:
     return lines
 
 
-def _lost_separators(data: bytes, marks: Marks, quoting: Quoting, closers: Ints, fields: Ints) -> Ints:
+def _lost_separators(data: bytes, marks: Marks, owners: Ints, bounds: Ints, fields: Ints) -> Ints:
     """As in `7"Oak, red"`: two unquoted fields with odd quotes, the later ending in one after no digit."""
-    if len(quoting.stray) < 2 or marks.is_quote is None:
+    if len(owners) < 2 or marks.is_quote is None:  # `owners` has the field of each odd run of quotes
         return NO_ROWS
-    owners = np.searchsorted(closers, quoting.stray)
     firsts = np.flatnonzero(np.append(True, owners[1:] != owners[:-1]))
     odd = owners[firsts[np.diff(firsts, append=len(owners)) & 1 == 1]]
     records = np.searchsorted(fields, odd, side="right") - 1
-    later = np.flatnonzero(records[1:] == records[:-1]) + 1
-    closer = closers[odd[later]]
-    end = marks.bounds[2 * closer + 1]
-    ends_in_quote = marks.is_quote[closer - 1] & (marks.bounds[2 * closer] == end)
+    if not len(later := np.flatnonzero(records[1:] == records[:-1]) + 1):
+        return NO_ROWS
+    end = bounds[2 * odd[later] + 1]
+    quotes = marks.bounds[1::2][marks.is_quote]
+    ends_in_quote = quotes.take(np.searchsorted(quotes, end - 1), mode="clip") == end - 1
     before_quote = np.frombuffer(data, np.uint8)[end - 2]
     return np.unique(records[later[ends_in_quote & ((before_quote < ord("0")) | (before_quote > ord("9")))]])
