@@ -16,6 +16,7 @@ test: .venv/.dev
 	$(BIN)/pytest -n 2
 
 bench: .venv/.dev
+	$(BIN)/python -m compileall -q dqmap
 	$(BIN)/python benchmarks/run.py $(CELLS)
 
 $(BIN)/python:

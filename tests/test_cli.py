@@ -75,9 +75,16 @@ def test_a_mistake_in_the_rules_is_found_before_any_data_is_read():
 
 def test_help_loads_no_arrow_and_a_plain_check_no_heavy_library():
     def imported(*arguments):
-        done = subprocess.run([sys.executable, "-X", "importtime", "-m", "dqmap", *arguments], capture_output=True, text=True)
+        done = subprocess.run(
+            [sys.executable, "-X", "importtime", "-m", "dqmap", *arguments], capture_output=True, text=True
+        )
         return {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
 
     assert "typer" in (for_help := imported("--help"))
     assert "pyarrow" not in for_help
-    assert not imported("check", write("in.csv", ORDERS), "-r", ORDERS_RULES) & {"pandas.core", "duckdb", "rich", "jinja2"}
+    assert not imported("check", write("in.csv", ORDERS), "-r", ORDERS_RULES) & {
+        "pandas.core",
+        "duckdb",
+        "rich",
+        "jinja2",
+    }

@@ -151,3 +151,16 @@ def test_a_command_that_stops_reading_or_fails():
     done = cli("map", "--command", "sh -c 'echo out of tea >&2; exit 7'", "in.txt", "-o", "failed", status=3)
     assert "status 7" in done.stderr
     assert "out of tea" in done.stderr
+
+
+@pytest.mark.parametrize("split_size", [None, 4])
+def test_types_that_clash_become_text_wherever_the_splits_fall(split_size):
+    class Mixed(dqmap.Mapper):
+        def map(self, key, row, ctx):
+            ctx.write(
+                {"qty": int(row["qty"]) if row["qty"].isdigit() else row["qty"], "half": {"1": 1}.get(row["id"], 0.5)}
+            )
+
+    dqmap.map(Mixed, write("in.csv", ORDERS), "out", split_size=split_size)
+
+    assert [tuple(row.values()) for row in rows()] == [("0", 1.0), ("1", 0.5), ("x", 0.5), ("2", 0.5)]

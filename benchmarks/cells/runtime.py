@@ -51,7 +51,10 @@ def on_dask():
 
 
 def many_splits():
-    return {"dqmap": clean(orders()), "dqmap, 10,000 splits": clean(orders(), "--split-size", orders().stat().st_size // 10_000)}
+    return {
+        "dqmap": clean(orders()),
+        "dqmap, 10,000 splits": clean(orders(), "--split-size", orders().stat().st_size // 10_000),
+    }
 
 
 CELLS = [

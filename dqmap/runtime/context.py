@@ -4,10 +4,12 @@ import re
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from enum import Enum
+from itertools import chain, repeat
 from typing import Any
 
 import pyarrow as pa
 
+from dqmap.arrays import as_text
 from dqmap.counters import MAX_COUNTERS, Tally, counter_name, too_many_counters
 from dqmap.errors import DqmapError, RunError, is_hopeless
 from dqmap.formats.schemas import conform
@@ -29,7 +31,7 @@ class WritingContext(Context):
         super().__init__(split, job.config, cache, wants_rows=bool(job.output or job.statistics))
         self._job, self._attempt, self._tally = job, attempt, Tally()
         self._stem = job.scratch / attempt.file_stem()
-        self._counts: dict[str | Enum, int] = {}
+        self._counts: dict[str, int] = {}
         self._rows: list[dict[str, Any]] = []  # for OUT
         self._named_rows: dict[str, list[dict[str, Any]]] = {}
         self._outputs: dict[str | None, Output] = {}
@@ -39,12 +41,13 @@ class WritingContext(Context):
             self._output(None)  # a split with no rows still has a part
 
     def count(self, name: str | Enum, amount: int = 1) -> None:
+        text = name._name_ if isinstance(name, Enum) else name  # hashing an Enum member is slow
         try:
-            self._counts[name] += amount
+            self._counts[text] += amount
         except KeyError:
             if len(self._counts) >= MAX_COUNTERS:
-                raise too_many_counters(counter_name(name)) from None
-            self._counts[name] = amount
+                raise too_many_counters(str(text)) from None
+            self._counts[text] = amount
 
     def write(self, value: Any, *, output: str | None = None, key: Any = None) -> None:
         if type(value) is dict and key is None:
@@ -94,10 +97,8 @@ class WritingContext(Context):
     def _flush(self, output: str | None, rows: list[dict[str, Any]]) -> None:
         if not rows:
             return
-        try:
-            batch = pa.RecordBatch.from_struct_array(pa.array(rows))
-        except (pa.ArrowException, OverflowError, TypeError) as error:
-            raise RunError(f"the rows written do not fit one schema{_culprit(rows)}: {error}") from None
+        names = dict.fromkeys(chain.from_iterable(rows))
+        batch = pa.record_batch({name: _column(name, list(map(dict.get, rows, repeat(name)))) for name in names})
         rows.clear()
         self._write_batch(output, batch)
         self._attempt.beat()
@@ -121,10 +122,14 @@ class WritingContext(Context):
         return self._outputs[name]
 
 
-def _culprit(rows: list[dict[str, Any]]) -> str:
-    for name in dict.fromkeys(name for row in rows for name in row):
+def _column(name: str, values: list[Any]) -> pa.Array:
+    """Values of clashing types become text, as they would if they were in different batches."""
+    if not isinstance(name, str):
+        raise RunError(f"a row has the key {name!r}; column names are text")
+    try:
         try:
-            pa.array([row.get(name) for row in rows])
-        except (pa.ArrowException, OverflowError, TypeError):
-            return f" in the column '{name}'"
-    return ""
+            return pa.array(values)
+        except (pa.ArrowInvalid, pa.ArrowTypeError):
+            return pa.concat_arrays([as_text(pa.array([value])) for value in values])
+    except (pa.ArrowException, OverflowError) as error:
+        raise RunError(f"the column '{name}' was given a value that Arrow cannot hold: {error}") from None
