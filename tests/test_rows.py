@@ -14,7 +14,6 @@ import dqmap
 from dqmap.formats.files import find_files
 from dqmap.formats.readers import open_source
 from dqmap.formats.source import Cursor
-from dqmap.rules.cells import Cells
 from dqmap.rules.compiled import Rules
 from dqmap.rules.key_index import KeyIndex
 
@@ -30,8 +29,8 @@ def test_the_key_index_finds_what_a_dict_finds(seed):
     index = KeyIndex([pa.array(column, type) for column, type in zip(zip(*keys, strict=True), types, strict=True)])
     for size in (3, 300):
         wanted = [tuple(chance.choice([None, *map(kind, range(14))]) for kind in kinds) for _ in range(size)] + keys[:1]
-        cells = [Cells(pa.array(c, type)) for c, type in zip(zip(*wanted, strict=True), types, strict=True)]
-        assert index.find(cells).tolist() == [keys.index(key) if key in keys else -1 for key in wanted]
+        columns = [pa.array(c, type) for c, type in zip(zip(*wanted, strict=True), types, strict=True)]
+        assert index.find(columns).tolist() == [keys.index(key) if key in keys else -1 for key in wanted]
 
 
 STAGE = """

@@ -155,3 +155,11 @@ def test_rules_without_sql_do_not_load_duckdb():
         f"import sys, dqmap; assert dqmap.check('in.csv', {str(ORDERS_RULES)!r}).passed; print('duckdb' in sys.modules)"
     )
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "False\n"
+
+
+def test_every_decimal_that_fits_passes_the_cast():
+    chance = random.Random(2)
+    prices = [f"{chance.randrange(10 ** chance.randrange(1, 17))}.{chance.randrange(100):02}" for _ in range(3000)]
+    write("in.csv", "\n".join(["code", *prices]))
+    rules = {"columns": {"code": {}}, "compute": {"short": "code::decimal(18, 2)", "long": "code::decimal(38, 12)"}}
+    assert dqmap.check("in.csv", rules).failures == {}

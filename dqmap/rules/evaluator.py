@@ -53,7 +53,7 @@ class Evaluator:
 
     def _cells(self, batch: pa.RecordBatch, name: str) -> Cells:
         cells = cells_of(batch, name)
-        if cells.codes is not None or pa.types.is_nested(cells.values.type):
+        if cells.codes is not None or cells.values.type != pa.string():
             return cells
         if name not in self.repetitive:
             self.repetitive[name] = len(batch) >= 2048 and is_repetitive(cells.values)

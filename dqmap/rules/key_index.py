@@ -7,7 +7,6 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dqmap.arrays import Ints, flags
-from dqmap.rules.cells import Cells
 
 NOT_FOUND = -1
 
@@ -26,18 +25,13 @@ class KeyIndex:
         later = np.flatnonzero(first[codes] != np.arange(len(codes)))[:1]
         self.repeat = (int(first[codes[later[0]]]), int(later[0])) if len(later) else None  # two rows with one key
 
-    def find(self, key: Sequence[Cells]) -> Ints:
+    def find(self, key: Sequence[pa.Array]) -> Ints:
         """The table's row for each row of `key`, or NOT_FOUND."""
-        codes = _row_places(self.values[0], key[0])
-        for values, pairs, cells in zip(self.values[1:], self.combinations, key[1:], strict=True):
-            own = _row_places(values, cells)
+        codes = _places(self.values[0], key[0])
+        for values, pairs, column in zip(self.values[1:], self.combinations, key[1:], strict=True):
+            own = _places(values, column)
             codes = _places(pa.array(pairs), pa.array(codes * len(values) + own, mask=(codes < 0) | (own < 0)))
         return self.rows.take(codes)
-
-
-def _row_places(ordered: pa.Array, cells: Cells) -> Ints:
-    places = _places(ordered, cells.values)
-    return places if cells.codes is None else places.take(cells.codes)
 
 
 def _places(ordered: pa.Array, wanted: pa.Array) -> Ints:

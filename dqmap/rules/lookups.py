@@ -18,7 +18,7 @@ from dqmap.rules.column import Column, Reading
 from dqmap.rules.key_index import NOT_FOUND, KeyIndex
 from dqmap.rules.kinds import Notation
 from dqmap.rules.model import LookupSpec
-from dqmap.rules.rows import Rows, cells_of, plain_column, voided
+from dqmap.rules.rows import Rows, cells_of, combined, plain_column, voided
 from dqmap.rules.typed import missing
 from dqmap.storage import Location
 
@@ -31,6 +31,8 @@ class Lookup:
         for own in self.key:
             if own not in known:
                 raise Invalid(f"unknown column '{own}'; {suggest(own, known)}", "key")
+        if spec.input.footer:
+            raise Invalid("a lookup's footer is not checked; skip that line with `comment`", "input", "footer")
         first = known[self.key[0]]
         self.reason = spec.reason or first.reason
         self.message = f"{' with '.join(self.key)} is not in the lookup {name}"
@@ -45,11 +47,9 @@ class Lookup:
             self._load(keys)
 
     def apply(self, rows: Rows) -> None:
-        key = [rows.readings[name].cells for name in self.key]
+        key, codes = combined([rows.readings[name].cells for name in self.key])
         places = self.index.find(key)
-        absent = np.flatnonzero(places == NOT_FOUND)
-        for cells in key:  # a null is not looked up
-            absent = absent[~missing(cells.at(absent))]
+        absent = Cells(key[0], codes).rows((places == NOT_FOUND) & ~np.logical_or.reduce(list(map(missing, key))))
         kept = self.clears or self.spec.on_fail == "warn"
         rows.fail(self.reason, self.id, absent, self.message, self.key[0], kept)
         if self.clears and len(absent):
@@ -57,9 +57,8 @@ class Lookup:
                 rows.clear(name, absent)
         unknown = rows.hopeless(self.key) | rows.marked([] if kept else [absent])
         for column, values in zip(self.added, self.table, strict=True):
-            codes = np.where(places == NOT_FOUND, len(values) - 1, places).astype(np.int32)
-            cells = Cells(values, codes) if 2 * len(values) <= rows.size else Cells(values.take(codes))
-            cells, mistyped = voided(cells, unknown)
+            found = values.take(np.where(places == NOT_FOUND, len(values) - 1, places))
+            cells, mistyped = voided(Cells(found, codes), unknown)
             rows.readings[column.name] = Reading(cells, cells, mistyped)
 
     def _load(self, keys: Sequence[Column]) -> None:

@@ -24,6 +24,14 @@ def _names(given: Any) -> Any:
     return given
 
 
+def _whole_sql(given: Any) -> Any:
+    """In {braces}, YAML takes what follows a comma in SQL for a key with no value."""
+    for name, entry in given.items() if isinstance(given, dict) else ():
+        if entry is None or (isinstance(entry, dict) and any(not key.isidentifier() for key in entry)):
+            raise Invalid("expected a SQL expression; in {braces}, quote SQL that holds a comma", name)
+    return given
+
+
 def _keys(given: Any) -> Any:
     """`[a, b]` is one key of two columns, as in SQL."""
     is_one = isinstance(given, list) and given and all(isinstance(name, str) for name in given)
@@ -96,9 +104,11 @@ class RulesSpec(Model):
     layout: LayoutSpec = Field(default_factory=LayoutSpec, description="For files whose column order or count matters.")
     columns: dict[str, ColumnSpec] = Field(default_factory=dict, description="Types, repairs, checks and masks.")
     lookups: dict[str, LookupSpec] = Field(default_factory=dict, description="Joins with small files, by name.")
-    compute: dict[str, str] = Field(default_factory=dict, description="A SQL expression for each column to work out.")
-    checks: dict[CounterName, Annotated[CheckSpec, _short_for("require")]] = Field(
-        default_factory=dict, description="SQL conditions on a row, by the reason that they reject it with."
+    compute: Annotated[dict[str, str], BeforeValidator(_whole_sql)] = Field(
+        default_factory=dict, description="A SQL expression for each column to work out."
+    )
+    checks: Annotated[dict[CounterName, Annotated[CheckSpec, _short_for("require")]], BeforeValidator(_whole_sql)] = (
+        Field(default_factory=dict, description="SQL conditions on a row, by the reason that they reject it with.")
     )
     stage: Annotated[StageSpec, _short_for("mapper")] | None = Field(None, description="One more stage, in Python.")
     unique: Annotated[tuple[Annotated[Names, Field(min_length=1)], ...], BeforeValidator(_keys)] = Field(

@@ -114,7 +114,7 @@ class Program:
             with within("compute", name):
                 spec = typed_like(expression, spec)
                 masked = [source for source in expression.reads if before[source].mask]
-                if masked and not spec.mask and spec.sensitive is not False:
+                if masked and not (spec.mask or spec.drop or spec.sensitive is False):
                     raise Invalid(
                         f"it is computed from the masked column '{masked[0]}', so it could give that away; under "
                         f"`columns`, give '{name}' a `mask` of its own, or `sensitive: false`"

@@ -1,6 +1,7 @@
 """The declared columns of one batch, on their way through the rules."""
 
-from collections.abc import Iterable, Iterator
+import math
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -67,6 +68,22 @@ def cells_of(batch: pa.RecordBatch, name: str) -> Cells:
         return Cells(pa.nulls(1, pa.string()), np.zeros(batch.num_rows, np.int32))
     column = batch.column(place)
     return Cells.encoded(column) if pa.types.is_dictionary(column.type) else Cells(column)
+
+
+def combined(columns: Sequence[Cells]) -> tuple[list[pa.Array], Ints | None]:
+    """Arrays of one length, and each row's place in them. Repetitive columns give every combination of their values."""
+    first, sizes = columns[0], [len(cells.values) for cells in columns]
+    if len(columns) == 1:
+        return [first.values], first.codes
+    codes = [cells.codes for cells in columns if cells.codes is not None]
+    if len(codes) < len(columns) or 8 * math.prod(sizes) > len(codes[0]):
+        return [cells.array() for cells in columns], None
+    places = codes[0]
+    for size, own in zip(sizes[1:], codes[1:], strict=True):
+        places = places * size + own
+    every = np.arange(math.prod(sizes))
+    picks = [every // math.prod(sizes[place + 1 :]) % size for place, size in enumerate(sizes)]
+    return [cells.values.take(pick) for cells, pick in zip(columns, picks, strict=True)], places
 
 
 def voided(cells: Cells, rows: Flags) -> tuple[Cells, Flags]:

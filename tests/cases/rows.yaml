@@ -184,3 +184,19 @@ unique_names_an_unknown_column: {csv: "id\n1\n", rules: "columns: {id: }\nunique
 layout_holds: {csv: "a,x,b\n1,2,3\n", rules: &layout "layout: {order: [a, '', b], max_columns: 3}\ncolumns: {b: , a: }", rows: [["3", "1", "2"]]}
 layout_in_another_order: {csv: "b,x,a\n1,2,3\n", rules: *layout, exit: 1, says: ["column 1 is not 'a'"]}
 layout_with_a_column_more: {csv: "a,x,b,y\n1,2,3,4\n", rules: *layout, exit: 1, says: [at most 3]}
+
+text_is_never_rounded_to_a_number:
+  csv: "amount,price\n15,15.0\n15,14.6\n16,0x10\n9007199254740993,9007199254740993\n"
+  rules: |
+    columns: {amount: {type: int}, price: }
+    checks:
+      IMPLIED: amount = price
+      LISTED: price in (15, 16, 9007199254740993)
+      CAST: amount = cast(price as bigint)
+      LITERAL: amount > '14.6'
+  failures: {IMPLIED: 2, LISTED: 2, CAST: 2}
+decimal_casts_of_text_are_exact_too:
+  csv: "price\n0.07\n1234567.89\n1.005\n"
+  rules: "columns: {price: }\ncompute:\n  exact: price::decimal(18, 2)"
+  rejects: [[4, BAD_EXACT]]
+a_comma_ends_unquoted_sql: {csv: "a\n1\n", rules: "columns: {a: }\nchecks: {A: {require: a in (1, 2)}}", exit: 2, says: [quote SQL]}

@@ -14,9 +14,10 @@ from dqmap.arrays import Flags, flags, without
 from dqmap.config import Invalid
 from dqmap.errors import RunError, suggest
 from dqmap.rules.cells import Cells
+from dqmap.rules.rows import combined
 from dqmap.rules.sql.engine import Engine
 from dqmap.rules.sql.guards import Guards
-from dqmap.rules.sql.syntax import Node, Syntax, descendants, function_name, operands, rebuilt
+from dqmap.rules.sql.syntax import Node, Syntax, descendants, function_name, operands, rebuilt, with_operands
 
 _OTHER_ROWS = "so its result would depend on how the input is split; use a gate on a statistic, `unique` or a lookup"
 _REFUSED = {
@@ -25,6 +26,9 @@ _REFUSED = {
     "STAR": "name each column; * and COLUMNS are not allowed",
     "POSITIONAL_REFERENCE": "name each column; positions are not allowed",
 }
+_EQUALITIES = tuple(
+    f"COMPARE_{name}" for name in ("EQUAL", "NOTEQUAL", "DISTINCT_FROM", "NOT_DISTINCT_FROM", "IN", "NOT_IN")
+)
 _CLOCK_WORDS = ("current_date", "current_time", "current_timestamp", "localtime", "localtimestamp")
 _OF_THE_SESSION = re.compile(
     r"current_(?!date$|local).*|pg_(?!typeof$).*|getvariable|getenv|txid_current|in_search_path|version|user"
@@ -44,10 +48,7 @@ class Expression:
     def evaluate(self, engine: Engine, columns: Mapping[str, Cells], size: int) -> tuple[Cells, Flags]:
         """Each row's value, null where working it out was an error; and which of those values that is."""
         inputs = [columns[name] for name in self.reads]
-        if len(inputs) == 1:
-            arrays, codes = [inputs[0].values], inputs[0].codes
-        else:
-            arrays, codes = [cells.array() for cells in inputs], None if inputs else np.zeros(size, np.int32)
+        arrays, codes = combined(inputs) if inputs else ([], np.zeros(size, np.int32))
         values, errors = self._run(engine, _table(dict(zip(self.reads, arrays, strict=True))))
         if pa.types.is_floating(values.type):
             errors = errors | flags(pc.invert(pc.is_finite(values)))
@@ -152,7 +153,7 @@ class Binder:
         return None
 
     def _prepared(self, node: Node, nulls: pa.RecordBatch, params: dict[str, object], numbers: bool) -> Node:
-        """`node` with a parameter of its own for each use of a -D value, and with no hidden reading of the clock."""
+        """`node` with a parameter for each use of a -D value, and no hidden reading of the clock or rounding."""
         if node["class"] == "PARAMETER":
             if (name := node["identifier"]) not in self.params:
                 raise Invalid(f"${name} has no value; pass one with -D {name}=VALUE")
@@ -161,23 +162,46 @@ class Binder:
         parts = operands(node)
         if function_name(node) == "age" and len(parts) == 1:
             node = self.syntax.fill("age(current_date::timestamp, $1)", *parts)
-        compares = node["class"] in ("COMPARISON", "BETWEEN", "OPERATOR") or function_name(node) == "nullif"
-        direct = numbers
-        if compares and any(part["class"] == "PARAMETER" for part in parts):
-            direct = not any(self._is_text(part, nulls) for part in parts)
-        return rebuilt(
-            node, lambda part: self._prepared(part, nulls, params, direct if part["class"] == "PARAMETER" else numbers)
-        )
+        if node["class"] not in ("COMPARISON", "BETWEEN", "OPERATOR") and function_name(node) != "nullif":
+            return rebuilt(node, lambda part: self._prepared(part, nulls, params, numbers))
+        is_plain = node["class"] == "OPERATOR" and node["type"] not in (*_EQUALITIES, "OPERATOR_COALESCE")
+        kinds = [None if is_plain else self._kind(part, nulls) for part in parts]
+        prepared = []
+        for part, kind in zip(parts, kinds, strict=True):
+            ready = self._prepared(
+                part, nulls, params, "text" not in kinds if part["class"] == "PARAMETER" else numbers
+            )
+            # To compare text with a number, DuckDB would round it to that number's type.
+            is_cast = node["type"] in _EQUALITIES or (part["class"] == "CONSTANT" and node["class"] != "OPERATOR")
+            prepared.append(
+                self.syntax.fill("$1::decimal(38, 12)", ready)
+                if kind == "text" and "exact" in kinds and is_cast
+                else ready
+            )
+        return with_operands(node, prepared)
 
-    def _is_text(self, node: Node, nulls: pa.RecordBatch) -> bool:
-        if node["class"] == "PARAMETER":
-            return False
+    def _kind(self, node: Node, nulls: pa.RecordBatch) -> str | None:
+        """Whether it is `text`, an `exact` number, or neither."""
+        if node["class"] in ("PARAMETER", "CONSTANT"):
+            return {"STRING": "text", "INTEGER": "exact", "NUMERIC": "exact"}.get(node.get("literal", {}).get("kind"))
         params: dict[str, object] = {}
-        query = self.syntax.query(self._prepared(node, nulls, params, True))
+
+        def with_values(part: Node) -> Node:
+            is_parameter = part["class"] == "PARAMETER"
+            return self._prepared(part, nulls, params, True) if is_parameter else rebuilt(part, with_values)
+
+        query = self.syntax.query(with_values(node))
         try:
-            return bool(self.engine.run(query, nulls[:0], params)[0].type == pa.string())
+            type = self.engine.run(query, nulls[:0], params)[0].type
         except duckdb.Error:
-            return False
+            return None
+        return (
+            "text"
+            if type == pa.string()
+            else "exact"
+            if pa.types.is_integer(type) or pa.types.is_decimal(type)
+            else None
+        )
 
 
 def _number(text: str) -> object:

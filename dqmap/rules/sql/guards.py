@@ -4,13 +4,15 @@ DuckDB's own TRY goes row by row once a vector holds an error, which is some fif
 `qty <> 0 and total // qty > 1` on a zero, or not, depending on the order in which it takes the two sides.
 """
 
+import re
 from dataclasses import dataclass
 
 from dqmap.config import Invalid
-from dqmap.rules.sql.syntax import Node, Syntax, descendants, function_name, operands, rebuilt
+from dqmap.rules.sql.syntax import Node, Syntax, descendants, function_name, operands, with_operands
 
 MAX_LEVELS = 6  # each level of AND, OR or TRY around a possible error repeats what is inside it
 _DIVISIONS = ("/", "//", "%", "divide", "mod")
+_EXACT_TYPES = re.compile(r"u?(tiny|small|big|huge)?int(eger)?\d*|long|short|signed|dec(imal)?|numeric", re.IGNORECASE)
 _DOMAINS = {"sqrt": "$1 < 0", "ln": "$1 <= 0", "log": "$1 <= 0", "log2": "$1 <= 0", "log10": "$1 <= 0"}
 
 
@@ -37,16 +39,18 @@ class Guards:
         if inner and (node["class"] == "CONJUNCTION" or node["type"] == "OPERATOR_TRY"):
             if levels == MAX_LEVELS:
                 raise Invalid(f"casts or divisions lie under more than {MAX_LEVELS} levels of AND and OR; split it up")
-            value = _with(node, [self._or_null(part) for part in parts])
+            value = with_operands(node, [self._or_null(part) for part in parts])
             undecided = self.fill("$1 and $2 is null", inner, value) if node["class"] == "CONJUNCTION" else None
             return Guarded(value, undecided, levels + 1)
         values = [part.value for part in parts]
         if inner and node["class"] == "CASE":
-            return Guarded(_with(node, values), self._on_path(parts[:-1:2], parts[1::2], parts[-1]), levels)
+            return Guarded(with_operands(node, values), self._on_path(parts[:-1:2], parts[1::2], parts[-1]), levels)
         if inner and node["type"] == "OPERATOR_COALESCE":
             tests = [Guarded(self.fill("$1 is not null", part.value), part.error) for part in parts[:-1]]
-            return Guarded(_with(node, values), self._on_path(tests, [Guarded(v) for v in values], parts[-1]), levels)
-        value, own = self._harmless(_with(node, values), values)
+            return Guarded(
+                with_operands(node, values), self._on_path(tests, [Guarded(v) for v in values], parts[-1]), levels
+            )
+        value, own = self._harmless(with_operands(node, values), values)
         return Guarded(value, self._any([inner, own]), levels)
 
     def _harmless(self, node: Node, given: list[Node]) -> tuple[Node, Node | None]:
@@ -55,16 +59,21 @@ class Guards:
         if node["class"] == "CAST" and not node["try_cast"] and not _is_nested(node["type_expr"]):
             value = {**node, "try_cast": True}
             failed = "$2 is null and $1 is not null and (typeof($1) <> 'JSON' or $1::varchar <> 'null')"
+            if _EXACT_TYPES.fullmatch(node["type_expr"]["type_name"]):  # DuckDB reads '2.6' as 3, and '0x10' as 16
+                differs = (
+                    "not coalesce(abs(try_cast($1::varchar as double) - $2) <= abs($2::double) / 1e15, $1 is null)"
+                )
+                failed = f"({failed}) or (typeof($1) = 'VARCHAR' and {differs})"
             return value, self.fill(failed, given[0], value)
         if name == "strptime" and len(given) == 2:
             value = self.fill("try_strptime($1, $2)", *given)
             return value, self.fill("$2 is null and $1 is not null", given[0], value)
         if name in _DIVISIONS and len(given) == 2 and not _is_constant(given[1]):
-            value = _with(node, [given[0], self.fill("case when $1 <> 0 then $1 end", given[1])])
+            value = with_operands(node, [given[0], self.fill("case when $1 <> 0 then $1 end", given[1])])
             return value, self.fill("$2 = 0 and $1 is not null", *given)
         if name in _DOMAINS and len(given) == 1:
             outside = self.fill(_DOMAINS[name], *given)
-            return _with(node, [self.fill("case when not $2 then $1 end", *given, outside)]), outside
+            return with_operands(node, [self.fill("case when not $2 then $1 end", *given, outside)]), outside
         return node, None
 
     def _on_path(self, tests: list[Guarded], results: list[Guarded], otherwise: Guarded) -> Node:
@@ -84,11 +93,6 @@ class Guards:
         for error in filter(None, errors):
             found = self.fill("$1 or $2", found, error) if found else error
         return found
-
-
-def _with(node: Node, values: list[Node]) -> Node:
-    remaining = iter(values)
-    return rebuilt(node, lambda _: next(remaining))
 
 
 def _is_constant(node: Node) -> bool:

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from dqmap.arrays import Flags, flags, without
 from dqmap.config import Invalid, within
@@ -77,9 +78,9 @@ class RowCheck:
     def apply(self, rows: Rows, engine: Engine) -> None:
         judged, erring = ~rows.unreadable(self.reads), np.zeros(rows.size, bool)
         if self.where:
-            true, _, errors = _outcomes(self.where, rows, engine)
+            true, errors = _outcomes(self.where, True, rows, engine)
             erring, judged = judged & errors, judged & true
-        _, false, errors = _outcomes(self.require, rows, engine)
+        false, errors = _outcomes(self.require, False, rows, engine)
         if self.spec.counter:
             rows.counts[self.spec.counter] = int(np.count_nonzero(judged | erring))
         column, kept = next(iter(self.reads), None), self.spec.on_fail == "warn"
@@ -94,11 +95,8 @@ def _condition(binder: Binder, text: str, types: Mapping[str, pa.DataType]) -> E
     return expression
 
 
-def _outcomes(condition: Expression, rows: Rows, engine: Engine) -> tuple[Flags, Flags, Flags]:
-    """The rows where it is true, false, and an error."""
+def _outcomes(condition: Expression, wanted: bool, rows: Rows, engine: Engine) -> tuple[Flags, Flags]:
+    """The rows where it is `wanted`, and those where it is an error."""
     cells, errors = condition.evaluate(engine, rows.cells, rows.size)
-    true = flags(cells.values)
-    false = ~true & flags(cells.values.is_valid())
-    if cells.codes is None:
-        return true, false, errors
-    return true.take(cells.codes), rows.marked([cells.rows(false)]), rows.marked([cells.rows(errors)])
+    found = flags(cells.values if wanted else pc.invert(cells.values))
+    return rows.marked([cells.rows(found)]), rows.marked([cells.rows(errors)])

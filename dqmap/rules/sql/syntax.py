@@ -32,6 +32,11 @@ def operands(node: Node) -> list[Node]:
     return found
 
 
+def with_operands(node: Node, values: list[Node]) -> Node:
+    remaining = iter(values)
+    return rebuilt(node, lambda _: next(remaining))
+
+
 def descendants(node: Node) -> Iterator[Node]:
     yield node
     for operand in operands(node):
