@@ -1,0 +1,1 @@
+"""Great Expectations 1.x: suites in and out, and validation results."""
