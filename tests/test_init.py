@@ -43,6 +43,8 @@ def one_column(name, values, delimiter=","):
         ("batch", ["20260304", "20260305"], {"type": "int"}, "20260304"),
         ("version", ["1.2.10", "14.3.11"], {}, "1.2.10"),
         ("status", ["NO", "on hold", "no "] * 10, {"in": ["no", "on hold"], "repair": ["trim", "lower"]}, "no"),
+        ("status", ["paid", "open"] * 20 + ["piad"], {"in": None}, "paid"),
+        ("phone_calls", ["3", "12"], {"type": "int"}, "3"),
         ("country", ["NA", "IN", "DE"], {"is": "country"}, "NA"),
         ("note", ["", ""], {"type": "string"}, "None"),
     ],

@@ -17,12 +17,14 @@ from dqmap.rules.cells import Cells
 from dqmap.rules.column import Column
 from dqmap.rules.column_spec import ColumnSpec
 from dqmap.rules.kinds import Notation
-from dqmap.rules.text import trimmed
+from dqmap.rules.text import has_byte, trimmed
 
 Keys = dict[str, Any]
 
 _FORMS = ("email", "url", "uuid", "ip", "iban")
 _TIMES = ("", " %H:%M", " %H:%M:%S.%f", " %I:%M %p", " %I:%M:%S %p", ", %H:%M", ", %H:%M:%S", ", %I:%M:%S %p")
+# Those that need a `format`: a separator, and the year's directive and digits.
+_SHORT_DATES = (("/", "%Y", 4), ("-", "%Y", 4), ("/", "%y", 2), ("-", "%y", 2), (".", "%y", 2))
 MAX_CHOICES = 12
 MAX_SCALE = 6
 
@@ -32,7 +34,7 @@ def _words(text: str) -> frozenset[str]:
 
 
 # Words in a column's name.
-_CODES = _words("zip zipcode postal postcode pin pincode plz phone telephone tel mobile fax ssn aadhaar isbn ean upc")
+_CODES = _words("zip zipcode postal postcode pin pincode plz phone tel mobile fax ssn aadhaar card isbn ean upc")
 _PERSONAL = _words(
     "firstname lastname surname fullname username email mail phone telephone tel mobile address street dob birth "
     "birthday birthdate ssn aadhaar passport password token secret iban salary diagnosis religion ethnicity"
@@ -59,6 +61,8 @@ def decimal_mark(columns: Iterable[pa.Array], notation: Notation) -> str | None:
     """The mark that the numbers show, if some of them cannot be read without it."""
     votes, needed = Counter[str](), False
     for values in columns:
+        if not has_byte(values, ",", "."):
+            continue
         profile = _Profile("", values, notation)
         point, comma = (profile.reads({"type": "float"}, Notation(mark)) for mark in ".,")
         if profile.enough(point | comma):
@@ -157,7 +161,7 @@ class _Profile:
             self.result.notes.append("text, to keep its leading zeros")
             return True
         is_long = self._rows(self._matching(r"^(\d{16,}|\+\d{9,})$")) > self.total / 10
-        return bool(self.words & _CODES) or is_long
+        return is_long or bool(self.words & _CODES and self.enough(self._matching(r"\d{4}")))
 
     def _number(self) -> Keys | None:
         for repair in ({}, {"repair": ["money"]}):
@@ -181,31 +185,23 @@ class _Profile:
         if ints[numbers].all() and not has_cents and not repair:
             return {"type": "int"}
         if not (self._matching(r"\d[eE][-+]?\d") & numbers).any():
+            numbers = self.reads({"type": "float"} | repair)
             for scale in range(2, MAX_SCALE + 1):
-                if (
-                    self.reads({"type": "decimal", "scale": scale} | repair) | ~self.reads({"type": "float"} | repair)
-                ).all():
+                if self.reads({"type": "decimal", "scale": scale} | repair)[numbers].all():
                     return {"type": "decimal", "scale": scale}
         return {"type": "float"}
 
     def _dated(self) -> Keys | None:
-        formats: list[str] = []
-        common = self.distinct[:1000].to_pylist()
-        starts = Counter(
-            found.groups() for text in common if (found := re.match(r"\d\d?([/.-])\d\d?\1(\d\d)?\d\d\b", text))
-        )
-        if starts.total() > len(common) / 2:
-            separator, century = Counter((mark, bool(digits)) for mark, digits in starts.elements()).most_common(1)[0][
-                0
-            ]
-            if separator != "." or not century:
-                formats = self._ordered(separator, "%Y" if century else "%y")
-                if not formats:
+        keys: Keys = {}
+        for separator, year, digits in _SHORT_DATES:
+            start = re.escape(separator).join([r"^\d\d?", r"\d\d?", rf"\d{{{digits}}}\b"])
+            if self._rows(self._matching(start)) > self.total / 2:
+                if not (formats := self._ordered(separator, year)):
                     return None
-        keys = {"format": formats if len(formats) > 1 else formats[0]} if formats else {}
-        moments = self.reads({"type": "timestamp", "scale": 9} | keys) | (
-            micros := self.reads({"type": "timestamp"} | keys)
-        )
+                keys = {"format": formats if len(formats) > 1 else formats[0]}
+                break
+        micros = self.reads({"type": "timestamp"} | keys)
+        moments = micros if micros.all() else micros | self.reads({"type": "timestamp", "scale": 9} | keys)
         if not self.enough(moments):
             return None
         if self.reads({"type": "date"} | keys)[moments].all():
@@ -214,12 +210,11 @@ class _Profile:
 
     def _ordered(self, separator: str, year: str) -> list[str]:
         """The formats of dates that start with a day and a month, if the sample shows which comes first."""
-        orders = []
+        orders, times = [], _TIMES if self._matching(":").any() else [""]
         for date in (separator.join(["%d", "%m", year]), separator.join(["%m", "%d", year])):
-            fits = {date + time: self.reads({"type": "timestamp", "format": date + time}) for time in _TIMES}
-            orders.append(
-                ([format for format, fit in fits.items() if fit.any()], np.logical_or.reduce([*fits.values()]))
-            )
+            fits = {date + time: self.reads({"type": "timestamp", "format": date + time}) for time in times}
+            used = [format for format, fit in fits.items() if fit.any()]
+            orders.append((used, np.logical_or.reduce([*fits.values()])))
         (day_first, by_day), (month_first, by_month) = orders
         only_day, only_month = self._rows(by_day & ~by_month), self._rows(by_month & ~by_day)
         if not self.enough(by_day | by_month) or (separator == "." and not self.words & _TIMELY):
@@ -263,4 +258,7 @@ class _Profile:
         if not is_plain or not 2 <= len(counts) <= MAX_CHOICES or self.total < 10 * len(counts):
             return {}
         repairs += ["lower"] * folds
+        if min(counts.values()) < 3:  # so rare a value may be a typing error, or one of many that were not seen
+            self.result.notes.append(f"{len(counts)} different values, some rare; consider `in`")
+            return {}
         return {"in": sorted(counts)} | ({"nulls": self.markers} if self.markers else {})
