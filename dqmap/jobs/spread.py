@@ -14,6 +14,10 @@ class Stretch:
     last: int
     rejects: int
 
+    @property
+    def share(self) -> float:
+        return self.rejects / (self.last - self.first + 1)
+
 
 @dataclass
 class Spread:

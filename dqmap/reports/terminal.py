@@ -1,75 +1,70 @@
 """The summary that a person reads. It has colour on a terminal and is plain when piped."""
 
-import re
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from typing import TYPE_CHECKING
 
 import typer
 
+from dqmap.reports.text import counted, inert, shortened
+
 if TYPE_CHECKING:
     from rich.progress import Progress, TaskID
 
+    from dqmap.gates import Verdict
     from dqmap.jobs.result import Result
-    from dqmap.pipeline.result import PipelineResult
+    from dqmap.reports.outline import Run
     from dqmap.runtime.quarantine import Example
+
+__all__ = ["inert", "print_result", "progress_bar", "summary"]
 
 EXAMPLES_SHOWN = 3
 _PROGRESS_AFTER_SECONDS = 0.5
-_COLOURS = {"passed": "green", "warned": "yellow", "failed": "red", "not judged": "yellow", "skipped": "yellow"}
-_UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+_COLOURS = {"passed": "green", "failed": "red"}
 
 
-def inert(text: str) -> str:
-    """`text` with control characters spelled out, so that it cannot steer a terminal or start a new line."""
-    return _UNPRINTABLE.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
+def print_result(result: "Run") -> None:
+    typer.echo("\n".join(summary(result)))
 
 
-def print_result(result: "Result | PipelineResult") -> None:
-    from dqmap.jobs.result import Result
+def summary(run: "Run") -> Iterator[str]:
+    from dqmap.reports.outline import headline, sections  # which loads Arrow, and `--help` must not
 
-    typer.echo("\n".join(summary(result) if isinstance(result, Result) else _pipeline_summary(result)))
-
-
-def _pipeline_summary(pipeline: "PipelineResult") -> Iterator[str]:
-    for name, step in pipeline.steps.items():
-        yield f"{_status(step.status)}  {typer.style(inert(name), bold=True)} ({step.kind})  {inert(step.message)}"
-        lines = [
-            *_section("Step gates", [f"{_status(v.status)}  {inert(f'{v.metric} {v.message}')}" for v in step.gates])
-        ]
-        lines += summary(step.result) if step.result else ()
+    every = sections(run)
+    for section in every:
+        job = section.job
+        lines = list(_job(job, section.gates) if job else _gates(section.gates))
+        if not section.name:
+            yield from lines
+            yield f"\n{_status(section.status, str.upper)}{inert(': ' + _ending(job)) if job and job.output else ''}"
+            return
+        lines += [f"\n{inert(_ending(job))}"] if job and job.output else []
+        name = typer.style(inert(section.name), bold=True)
+        yield f"{_status(section.status)}  {name}  {inert(section.message)}".rstrip()
         yield from (f"    {line}".rstrip() for text in lines for line in text.split("\n"))
-    yield f"\n{_status(pipeline.status, str.upper)}: {inert(pipeline.name)}"
+        yield ""
+    yield f"{_status(run.status, str.upper)}: {headline(run)}"
 
 
-def summary(result: "Result") -> Iterator[str]:
-    records = result.records
-    yield (
-        f"{records['read']:,} records read: {records['clean']:,} clean ({records['repaired']:,} repaired), "
-        f"{records['rejected']:,} rejected, {records['skipped']:,} skipped"
-    )
-    for title, counts in (
-        ("Counters", result.counters),
-        ("Failed checks", result.failures),
-        ("Repairs", result.repairs),
-    ):
-        if counts:
-            width = max(map(len, counts))
-            yield from _section(title, [f"{inert(name):{width}}  {count:>11,}" for name, count in counts.items()])
-    yield from _section("Gates", [f"{_status(v.status)}  {inert(f'{v.metric} {v.message}')}" for v in result.gates])
-    by_name: dict[str, list[Example]] = {}
-    for example in result.examples:
-        if example.outcome != "repaired":
-            by_name.setdefault(f"{example.name} (kept)" if example.outcome == "kept" else example.name, []).append(
-                example
-            )
-    for name, examples in by_name.items():
-        yield from _section(inert(name), [_example(example) for example in examples[:EXAMPLES_SHOWN]])
-    for title, notes in (("Unreadable files", result.errors), ("Warnings", result.warnings)):
+def _job(job: "Result", gates: Iterable["Verdict"]) -> Iterator[str]:
+    from dqmap.reports.outline import accounts, findings
+
+    yield accounts(job)
+    for title, counts in (("Counters", job.counters), ("Failed checks", job.failures), ("Repairs", job.repairs)):
+        width = max(map(len, counts), default=0)
+        yield from _section(title, [f"{inert(name):{width}}  {count:>11,}" for name, count in counts.items()])
+    yield from _gates(gates)
+    for outcome, remark in (("rejected", ""), ("kept", " (kept)")):
+        for found in findings(job, outcome):
+            yield from _section(inert(found.name) + remark, list(map(_example, found.examples[:EXAMPLES_SHOWN])))
+    for title, notes in (("Unreadable files", job.errors), ("Warnings", job.warnings)):
         yield from _section(title, [inert(f"{note.file}: {note.message}") for note in notes])
-    yield f"\n{_status(result.status, str.upper)}{inert(_ending(result))}"
+
+
+def _gates(gates: Iterable["Verdict"]) -> Iterator[str]:
+    return _section("Gates", [f"{_status(gate.status)}  {inert(f'{gate.metric} {gate.message}')}" for gate in gates])
 
 
 def _section(title: str, lines: list[str]) -> Iterator[str]:
@@ -79,24 +74,19 @@ def _section(title: str, lines: list[str]) -> Iterator[str]:
 
 
 def _status(status: str, spell: Callable[[str], str] = str) -> str:
-    return typer.style(spell(status), fg=_COLOURS[status], bold=True)
+    return typer.style(spell(status), fg=_COLOURS.get(status, "yellow"), bold=True)
 
 
 def _example(example: "Example") -> str:
     seen = example.raw if example.raw is not None else example.value
-    shown = "" if seen is None else "  | " + inert(seen if len(seen) <= 120 else seen[:119] + "…")
+    shown = "" if seen is None else "  | " + inert(shortened(seen, 120))
     return inert(f"{example.file}:{example.line}: {example.message}") + typer.style(shown, dim=True)
 
 
-def _ending(result: "Result") -> str:
-    if not result.output:
-        return ""
-    parts = len(result.parts)
-    fate = f": published {parts:,} part{'s' * (parts != 1)} to {result.output}"
-    ending = fate if result.published else f": nothing was published to {result.output}"
-    return ending + (
-        f"; the rejects are in {result.quarantine[0].name.rpartition('/')[0]}" if result.quarantine else ""
-    )
+def _ending(job: "Result") -> str:
+    fate = f"published {counted(len(job.parts), 'part')}" if job.published else "nothing was published"
+    rejects = f"; the rejects are in {job.quarantine[0].name.rpartition('/')[0]}" if job.quarantine else ""
+    return f"{fate} to {job.output}{rejects}"
 
 
 @contextmanager

@@ -51,6 +51,7 @@ class Example:
     message: str = ""
     raw: str | None = None
     repaired_to: str | None = None
+    rule: str | None = None  # the id of the check that a reject failed first
     cells: tuple[tuple[str, str | None], ...] = ()  # as read, by column; of a wide record, those near `column`
 
 
@@ -90,7 +91,8 @@ class Accountant:
             self._reject(block, [*block.broken, *numbered])
 
     def _reject(self, block: Block, failures: list[Failure]) -> None:
-        first = np.full(max(int(failure.rows[-1]) for failure in failures) + 1, -1, np.int32)  # by record number
+        size = max(int(failure.rows[-1]) for failure in failures) + 1
+        first = np.full(size, -1, np.min_scalar_type(-len(failures)))  # by record number
         for index, failure in reversed(list(enumerate(failures))):
             if not failure.kept:
                 first[failure.rows] = index
@@ -132,9 +134,11 @@ class Accountant:
 
     def _samples(self, block: Block, named: Sequence[tuple[Failure, Ints]]) -> list[dict[str, Any]]:
         rows: list[dict[str, Any]] = _rows(block, named, []).to_pylist()
+        rules = {int(n): failure.rule or failure.reason for failure, entries in named for n in failure.rows[entries]}
+        for row, number in zip(rows, numbers := sorted(rules), strict=True):
+            row["rule"] = rules[number]
         if not self.sensitive and len(block.numbers):
-            numbers = np.sort(np.concatenate([failure.rows[entries] for failure, entries in named]))
-            _add_cells(rows, block, numbers)
+            _add_cells(rows, block, np.array(numbers))
         return rows
 
     def _room(self, outcome: str, name: str) -> int:
@@ -148,11 +152,8 @@ class Accountant:
         value, repaired_to = (None, None) if hidden else (_short(row["value"]), _short(repaired_to))
         raw = None if self.sensitive else _short(row.get("raw"))
         line, message = int(row["line"] or 0), row.get("message") or ""
-        self.examples.append(
-            Example(
-                outcome, name, self.file, line, row["column"], value, message, raw, repaired_to, row.get("cells", ())
-            )
-        )
+        details = row["column"], value, message, raw, repaired_to, row.get("rule"), row.get("cells", ())
+        self.examples.append(Example(outcome, name, self.file, line, *details))
 
 
 def _add_cells(rows: Sequence[dict[str, Any]], block: Block, numbers: Ints) -> None:
@@ -216,7 +217,8 @@ def _rule_lists(numbers: Ints, failures: Sequence[Failure]) -> pa.Array:
     checks = [failure for failure in failures if failure.rule]
     failed = np.concatenate([numbers[:0], *(failure.rows for failure in checks)])
     which = np.repeat(np.arange(len(checks)), [len(failure.rows) for failure in checks])
-    place_of = np.full(max(int(numbers[-1]), int(failed.max(initial=0))) + 1, -1)
+    size = max(int(numbers[-1]), int(failed.max(initial=0))) + 1
+    place_of = np.full(size, -1, np.min_scalar_type(-len(numbers)))
     place_of[numbers] = np.arange(len(numbers))
     places = place_of[failed]
     places, which = places[places >= 0], which[places >= 0]
