@@ -167,10 +167,15 @@ def _add_cells(rows: Sequence[dict[str, Any]], block: Block, numbers: Ints) -> N
         near = names[start : start + EXAMPLE_CELLS]
         for name in near:
             if name not in texts:
-                values = block.batch[name].take(places)
-                is_tree = pa.types.is_nested(values.type) and not pa.types.is_union(values.type)
-                texts[name] = (as_json(values) if is_tree else as_text(values)).to_pylist()
+                texts[name] = _texts(block.batch[name].take(places))
         rows[index]["cells"] = tuple((name, _short(texts[name][index])) for name in near)
+
+
+def _texts(values: pa.Array) -> list[str | None]:
+    if values.type == pa.uuid():
+        return [value and str(value) for value in values.to_pylist()]
+    is_tree = pa.types.is_nested(values.type) and not pa.types.is_union(values.type)
+    return list((as_json(values) if is_tree else as_text(values)).to_pylist())
 
 
 def _short(text: str | None) -> str | None:
