@@ -18,7 +18,7 @@ from dqmap.rules.cells import Cells
 from dqmap.rules.column_spec import ColumnSpec
 from dqmap.rules.kinds import Check, Mask, Notation, Repair, ValueType
 from dqmap.rules.text import matches_any, trimmed
-from dqmap.rules.typed import by_kind, missing, spelled
+from dqmap.rules.typed import by_kind, missing, plain, spelled
 
 
 @dataclass
@@ -76,6 +76,8 @@ class Column:
 
     def read(self, as_read: Cells, notation: Notation) -> Reading:
         """Repairs, null markers, type and default. The cells may be text, typed, or a sparse union of such."""
+        if as_read.values.type != pa.string():
+            as_read = as_read.holding(plain(as_read.values))
         reading = Reading(as_read, as_read, np.zeros(len(as_read.values), bool))
         kinds = [as_read.values] if as_read.values.type == pa.string() else by_kind(as_read.values)
         if self.is_text and (len(kinds) > 1 or kinds[0].type != pa.string()):  # repairs apply to all that is spelled

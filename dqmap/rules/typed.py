@@ -74,6 +74,8 @@ def _spelled(values: pa.Array) -> pa.Array:
         return pc.if_else(whole, values.cast(pa.int64(), safe=False).cast(pa.string()), text)
     if pa.types.is_decimal(values.type) and has_byte(text, "E", "E"):  # Arrow writes the smallest with an exponent
         return mended_where(pc.match_substring(text, "E"), text, _without_exponent)
+    if pa.types.is_duration(values.type):
+        return pc.binary_join_element_wise(text, values.type.unit, "")
     if pa.types.is_timestamp(values.type) or pa.types.is_time(values.type):
         return pc.replace_substring_regex(text, r"\.0+($|[-+Z])", r"\1")
     return text
