@@ -92,6 +92,8 @@ def as_text(values: pa.Array) -> pa.Array:
     """Any array as strings: nested values as JSON, bytes in hexadecimal."""
     if pa.types.is_dictionary(values.type):
         return as_text(values.dictionary).take(values.indices)
+    if values.type == pa.uuid():
+        return pa.array([value and str(value) for value in values.to_pylist()], pa.string())
     if pa.types.is_nested(values.type) or "binary" in str(values.type):
         return pa.array([_spelled(value) for value in values.to_pylist()], pa.string())
     return values.cast(pa.string())

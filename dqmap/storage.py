@@ -46,6 +46,8 @@ class Location:
         if isinstance(address, Location):
             return address
         address = os.fspath(address)
+        if re.search("[\ud800-\udfff]", address):
+            raise UsageError(f"{public_name(address)}: the name is not UTF-8; rename it")
         uri = _URI.fullmatch(address)
         if not uri:
             return cls(address, str(Path(address).expanduser().absolute()))
@@ -90,7 +92,12 @@ class Location:
         """What this folder holds, by path within it, in order. Empty if there is no such folder."""
         found = self.system.get_file_info(fs.FileSelector(self.path, allow_not_found=True, recursive=recursive))
         start = len(self.path.rstrip("/")) + 1
-        return {info.path[start:]: info for info in sorted(found, key=lambda info: info.path)}
+        try:
+            return {info.path[start:]: info for info in sorted(found, key=lambda info: info.path)}
+        except UnicodeDecodeError as error:
+            raise UsageError(
+                f"{error.object.decode(errors='backslashreplace')}: the name is not UTF-8; rename it"
+            ) from None
 
     def open(self) -> pa.NativeFile:
         return self.system.open_input_file(self.path)

@@ -66,6 +66,13 @@ def test_wrong_usage_is_exit_2(arguments, says):
     assert json.loads(done.stdout)["status"] == "failed"
 
 
+def test_a_file_name_that_is_not_utf8():
+    name = write(os.fsdecode(b"landing/caf\xe9.csv"), ORDERS)
+
+    for given in (name, "landing"):
+        assert ".csv: the name is not UTF-8" in cli("check", given, status=2).stderr
+
+
 def test_a_mistake_in_the_rules_is_found_before_any_data_is_read():
     write("rules.yaml", "columns:\n  id: {type: int}\n  qty:\n    type: int\n    min: few\n")
     done = cli("check", "missing.csv", "-r", "rules.yaml", status=2)

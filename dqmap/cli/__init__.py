@@ -2,7 +2,6 @@
 
 import atexit
 import gc
-import json
 import os
 import pkgutil
 import signal
@@ -16,6 +15,7 @@ import dqmap
 from dqmap.cli import commands
 from dqmap.errors import DqmapError
 from dqmap.reports.terminal import inert
+from dqmap.reports.text import inert_json
 from dqmap.startup import collect_less
 
 INTERRUPTED = 130
@@ -69,5 +69,5 @@ def main() -> None:
 def _stop(message: str, status: int) -> NoReturn:
     typer.echo("dqmap: " + "\n  ".join(map(inert, message.split("\n"))), err=True)
     if "--json" in sys.argv:
-        typer.echo(json.dumps({"status": "failed", "errors": [{"file": None, "message": message}]}))
+        typer.echo(inert_json({"status": "failed", "errors": [{"file": None, "message": message}]}))
     sys.exit(status)
