@@ -61,7 +61,7 @@ def counter_of(mask: Flags) -> Callable[[Ints], Ints]:
     def count_before(places: Ints) -> Ints:
         word = places >> 6
         earlier = words.take(word) << (64 - (places & 63)).astype(np.uint64)  # numpy shifts by 64 to 0
-        return totals.take(word) + np.bitwise_count(earlier)
+        return np.asarray(totals.take(word) + np.bitwise_count(earlier))
 
     return count_before
 

@@ -47,13 +47,19 @@ class Request:
         """The declared name for each folded name or alias."""
         return {fold(name): column.name for column in self.declared for name in (column.name, *column.aliases)}
 
+    def declared_name(self, name: str) -> str | None:
+        return self.spellings.get(fold(name))
+
+    def count_declared(self, names: Sequence[str]) -> int:
+        return sum(fold(name) in self.spellings for name in names)
+
     def missing(self, names: Sequence[str]) -> list[str]:
         """The declared columns that `names` must hold and does not."""
-        found = {self.spellings.get(fold(name)) for name in names}
+        found = set(map(self.declared_name, names))
         return [column.name for column in self.declared if column.name not in found and not column.optional]
 
     def is_header(self, names: Sequence[str]) -> bool:
-        return not self.missing(names) and any(fold(name) in self.spellings for name in names)
+        return self.count_declared(names) > 0 and not self.missing(names)
 
     def bind(self, names: Sequence[str]) -> list[str | None]:
         """The name that each of a file's columns has in its batches, or None where it is dropped."""

@@ -1,19 +1,18 @@
 """Delimited text: CSV, TSV and their relatives."""
 
 import codecs
-import re
 from functools import lru_cache
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dqmap.arrays import NO_ROWS, Flags, Ints, arrow_flags, flags
+from dqmap.arrays import NO_ROWS, Flags, Ints, flags
 from dqmap.counters import BAD_QUOTES, HEADER, WRONG_FIELDS
-from dqmap.errors import UnreadableFile
-from dqmap.formats.columns import Request, fold
+from dqmap.formats.columns import Request
 from dqmap.formats.files import InputFile
 from dqmap.formats.header import find_layout, split_names
+from dqmap.formats.headings import Heading
 from dqmap.formats.lines import LineSource, Sorting
 from dqmap.formats.records import Records
 from dqmap.formats.text import TextWindow
@@ -29,7 +28,7 @@ class DelimitedSource(LineSource):
         self.named, self.width = len(layout.names), len(layout.names) + layout.spare
         self.schema = pa.schema([(name, pa.string()) for name in self.places])
         self.spelling, self.warnings = Spelling(layout.dialect.delimiter.decode()), layout.warnings
-        self.later_headers = _later_headers(layout.names, request) if request.options.header else None
+        self.later_headers = _later_headers(Heading.of(layout.names, request)) if request.options.header else None
 
     def parse(self, sorting: Sorting) -> pa.RecordBatch:
         records = sorting.records
@@ -60,37 +59,27 @@ class DelimitedSource(LineSource):
 class _LaterHeaders:
     """Finds a header among the rows, as joined files have. Cheap tests leave few records to be looked at."""
 
-    def __init__(self, names: tuple[str, ...], spellings: dict[str, str], required: tuple[str, ...]) -> None:
-        self.spellings = {fold(name): fold(name) for name in names} | spellings
-        self.order = self._meanings(names)
-        self.required = set(required or self.order)
+    def __init__(self, heading: Heading) -> None:
+        self.heading = heading
         # Undeclared columns may have other names there, but one of this many fields must be a declared one.
-        self.leading = min(len(names), 1 + sum(name not in self.required for name in self.order))
+        self.leading = min(len(heading.order), 1 + sum(name not in heading.required for name in heading.order))
         self.openings = np.zeros((256, 256), bool)  # by a field's first two bytes
         self.openings[ord(" ")] = self.openings[codecs.BOM_UTF8[0], codecs.BOM_UTF8[1]] = True
-        forms: dict[str, list[str]] = {}
-        for name in (*names, *self.spellings):
-            forms.setdefault(self.spellings[fold(name)], []).append(name.strip())
-            for opening in _openings(name.strip()):
+        for name in heading.forms:
+            for opening in _openings(name):
                 self.openings[tuple(opening)] = True
         self.initials = self.openings.any(axis=1)
-        self.patterns = [
-            "(?i)" + "|".join(map(_loose_pattern, forms[name])) for name in self.order if name in self.required
-        ][:3]
 
     def find(self, records: Records, is_row: Flags) -> Ints:
-        """The repeats of the header. A header with other columns, or another order, makes the file unreadable."""
         suspects = self._opening_like_a_name(records)
         suspects = suspects[is_row[suspects]]
         if not len(suspects):
             return suspects
-        raw = records.raw(suspects).view(pa.string())
-        for pattern in self.patterns:
-            found = flags(pc.match_substring_regex(raw, pattern))
-            suspects, raw = suspects[found], raw.filter(arrow_flags(found))
+        suspects, raw = self.heading.suspects(suspects, records.raw(suspects).view(pa.string()))
         distinct = raw.view(pa.binary()).dictionary_encode()
-        repeats = [self._repeats(split_names(text, records.dialect)[0]) for text in distinct.dictionary.to_pylist()]
-        return suspects[flags(pa.array(repeats, pa.bool_()).take(distinct.indices))]
+        names = (split_names(text, records.dialect)[0] for text in distinct.dictionary.to_pylist())
+        repeats = pa.array(map(self.heading.is_repeated_by, names), pa.bool_())
+        return suspects[flags(repeats.take(distinct.indices))]
 
     def _opening_like_a_name(self, records: Records) -> Ints:
         text, firsts = np.frombuffer(records.data, np.uint8), records.fields[:-1]
@@ -101,31 +90,8 @@ class _LaterHeaders:
         likely = likely[self.openings[first_bytes[likely], text.take(starts[likely] + 1, mode="clip")]] // self.leading
         return likely[np.diff(likely, prepend=-1) > 0]
 
-    def _repeats(self, names: tuple[str, ...]) -> bool:
-        meanings = self._meanings(names)
-        if meanings == self.order:
-            return True
-        if self.required <= set(meanings) and len(set(meanings) & set(self.order)) > 1:
-            raise UnreadableFile(
-                "a later header has other columns than the first, or another order; "
-                "if this is several files joined together, pass them one by one"
-            )
-        return False
 
-    def _meanings(self, names: tuple[str, ...]) -> list[str]:
-        return [self.spellings.get(fold(name), fold(name)) for name in names]
-
-
-def _later_headers(names: tuple[str, ...], request: Request) -> _LaterHeaders:
-    required = tuple(column.name for column in request.declared if not column.optional)
-    return _shared_later_headers(names, tuple(request.spellings.items()), required)
-
-
-@lru_cache(maxsize=64)
-def _shared_later_headers(
-    names: tuple[str, ...], spellings: tuple[tuple[str, str], ...], required: tuple[str, ...]
-) -> _LaterHeaders:
-    return _LaterHeaders(names, dict(spellings), required)
+_later_headers = lru_cache(maxsize=64)(_LaterHeaders)
 
 
 def _openings(name: str) -> set[bytes]:
@@ -134,7 +100,3 @@ def _openings(name: str) -> set[bytes]:
     if not spellings:
         return set()
     return {(first + second).encode()[:2] for first in spellings[0] for second in (spellings[1:] or [{""}])[0]}
-
-
-def _loose_pattern(name: str) -> str:
-    return ".*".join(re.findall(r"[^\W_]+", name))

@@ -4,6 +4,7 @@ import glob
 import os
 import shutil
 import sys
+import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
@@ -12,6 +13,7 @@ from pathlib import Path, PurePosixPath
 from typing import BinaryIO
 from zipfile import ZipInfo
 
+import pyarrow as pa
 from pyarrow.fs import FileInfo, FileType
 
 from dqmap.errors import UnreadableFile, UsageError
@@ -61,7 +63,7 @@ class InputFile:
     @property
     def codec(self) -> str | None:
         """Set if the content must be unpacked, and so can be read only from its start."""
-        return "zip" if self.member else self._compression
+        return "zip" if self.member else None if self._compression == "zip" else self._compression
 
     @cached_property
     def _compression(self) -> str | None:
@@ -75,6 +77,15 @@ class InputFile:
         """The content from its start, decompressed. Reading raises `UnreadableFile` if an archive is damaged."""
         codec = self._compression
         return archives.decompressed(self._stored(), codec) if codec and codec != "zip" else self._stored()
+
+    def seekable(self) -> pa.NativeFile:
+        """The content, for formats that are not read in order. If it is compressed, it is unpacked to disk."""
+        if not self.codec:
+            return self._stored()
+        with self.stream() as stream, tempfile.NamedTemporaryFile(prefix="dqmap-") as copy:
+            shutil.copyfileobj(stream, copy)
+            copy.flush()
+            return pa.OSFile(copy.name)
 
     def start(self, size: int) -> bytes:
         with self.stream() as stream:

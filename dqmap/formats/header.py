@@ -7,19 +7,19 @@ from dataclasses import dataclass, replace
 from functools import lru_cache
 from itertools import islice
 
-import pyarrow as pa
-
 from dqmap.counters import BLANK, COMMENT, HEADER, TITLE
-from dqmap.errors import UnreadableFile, listing
-from dqmap.formats.columns import Request, fold
+from dqmap.errors import UnreadableFile
+from dqmap.formats.archives import codec_of
+from dqmap.formats.columns import Request
+from dqmap.formats.headings import MAX_TITLE_LINES, no_header, refuse_data_above
 from dqmap.formats.lines import MARGIN_BYTES, Preamble
 from dqmap.formats.marks import Dialect
 from dqmap.formats.records import MAX_RECORD, cut
+from dqmap.formats.source import ZERO_BYTES
 from dqmap.formats.text import TextWindow
 from dqmap.mapper import Spelling
 
 DELIMITERS = (",", ";", "\t", "|")
-MAX_TITLE_LINES = 1000
 SAMPLE_ROWS = 20
 
 _LINE = re.compile(rb"([^\r\n]*)(?:\r\n?|\n|\Z)")
@@ -61,6 +61,15 @@ def find_layout(window: TextWindow, request: Request) -> Layout:
             size = min(8 * size, MAX_RECORD + MARGIN_BYTES)
 
 
+def check_is_text(start: bytes) -> None:
+    if not start:
+        raise UnreadableFile(ZERO_BYTES)
+    if codec_of(start) or start.startswith(b"\xd0\xcf\x11\xe0"):
+        raise UnreadableFile("it is an archive or a workbook, not text; give it its true suffix, such as .gz or .xlsx")
+    if start.startswith(_WIDE_MARKS) or b"\0" in start[:4]:
+        raise UnreadableFile("it is not UTF-8 text; if it is UTF-16, set `input: {encoding: utf-16}`")
+
+
 @lru_cache(maxsize=64)
 def split_names(record: bytes, dialect: Dialect) -> tuple[tuple[str, ...], int]:
     """The names in a header, and how many spare separators follow them."""
@@ -80,10 +89,10 @@ class _Top:
         self.start = len(codecs.BOM_UTF8) if data.startswith(codecs.BOM_UTF8) else 0
 
     def layout(self) -> Layout:
-        self._check_is_text()
+        check_is_text(self.data)
         above: list[tuple[int, str, int]] = []
         titles: dict[int, bytes] = {}
-        nearest: Sequence[str] = ()
+        candidates: list[Sequence[str]] = []
         for number, (offset, line) in enumerate(self._lines(), 1):
             if number > self.options.skip_lines + MAX_TITLE_LINES:
                 break
@@ -93,20 +102,14 @@ class _Top:
                 if fitting := [header for header in readings if self._fits(header.names)]:
                     header = fitting[0] if len(fitting) == 1 else max(fitting, key=lambda h: self._support(h, offset))
                     return self._layout(header, offset, above, titles)
-                nearest = max([nearest, *(header.names for header in readings)], key=self._declared_in)
+                candidates += [header.names for header in readings]
                 titles[number] = line
             above.append((offset, counter or TITLE, 1))
         else:
             if not self.options.header:
                 names = tuple(column.name for column in self.request.declared)
                 return Layout(self._dialect(self.delimiters[0]), Preamble(tuple(above), len(self.data)), names, 0)
-        raise UnreadableFile(self._why_no_header(nearest, titles))
-
-    def _check_is_text(self) -> None:
-        if not self.data:
-            raise UnreadableFile("it is empty (zero bytes); was the export or upload cut short?")
-        if self.data.startswith(_WIDE_MARKS) or b"\0" in self.data[:4]:
-            raise UnreadableFile("it is not UTF-8 text; if it is UTF-16, set `input: {encoding: utf-16}`")
+        raise UnreadableFile(self._why_no_header(candidates, titles))
 
     def _lines(self) -> Iterator[tuple[int, bytes]]:
         for line in _LINE.finditer(self.data, self.start):
@@ -158,9 +161,6 @@ class _Top:
 
     def _fits(self, names: Sequence[str]) -> bool:
         return not self.request.declared or not self.options.header or self.request.is_header(names)
-
-    def _declared_in(self, names: Sequence[str]) -> int:
-        return sum(fold(name) in self.request.spellings for name in names)
 
     def _support(self, header: _Header, offset: int) -> tuple[bool, int, int]:
         """Ranks the separators that a header allows by how many of the first rows agree with it."""
@@ -228,23 +228,16 @@ class _Top:
             raise UnreadableFile(f"its header is not {self.options.encoding} text; name the file's `encoding`")
 
     def _check_titles(self, header: _Header, titles: dict[int, bytes]) -> None:
-        bound = self.request.bind(header.names) if titles else []
-        for number, line in titles.items():
-            records = cut(line, header.dialect, final=True)
-            values, width = records.values(0), len(bound)
-            if len(records.unclosed) or len(values) < width or any(values[width:]):
-                continue
-            row = {name: pa.array([value]) for name, value in zip(bound, values, strict=False) if name}
-            if self.request.passes(pa.record_batch(row), Spelling(header.dialect.delimiter.decode())):
-                raise UnreadableFile(data_above_header(number, max(titles)))
+        cuts = {number: cut(line, header.dialect, final=True) for number, line in titles.items()}
+        rows = {number: records.values(0) for number, records in cuts.items() if not len(records.unclosed)}
+        spelling = Spelling(header.dialect.delimiter.decode())
+        refuse_data_above(self.request, header.names, rows, max(titles, default=0), spelling)
 
-    def _why_no_header(self, nearest: Sequence[str], titles: dict[int, bytes]) -> str:
-        if not titles:
-            return "it has no header: it holds only blank or skipped lines"
-        first = next(iter(titles.values()))
-        if first.decode(errors="ignore").encode() != first and not self._declared_in(nearest):
+    def _why_no_header(self, candidates: list[Sequence[str]], titles: dict[int, bytes]) -> str:
+        first = next(iter(titles.values()), b"")
+        if first.decode(errors="ignore").encode() != first and not any(map(self.request.count_declared, candidates)):
             return f"no header was found, and it is not {self.options.encoding} text; name its `encoding`"
-        return no_header(self.request, nearest if self._declared_in(nearest) else ())
+        return no_header(self.request, candidates)
 
 
 def _is_spaced(line: bytes, dialect: Dialect) -> bool:
@@ -253,21 +246,3 @@ def _is_spaced(line: bytes, dialect: Dialect) -> bool:
         line = b"x".join(line.split(dialect.quote)[::2])
     names = line.rstrip(dialect.delimiter + b" ").split(dialect.delimiter)[1:]
     return bool(names) and all(name.startswith(b" ") for name in names)
-
-
-def data_above_header(line: int, last_title: int) -> str:
-    return (
-        f"line {line} is above the header, yet would pass as a row; "
-        f"if it is a title, set `input: {{skip_lines: {last_title}}}`"
-    )
-
-
-def no_header(request: Request, nearest: Sequence[str]) -> str:
-    """`nearest` is the line that names the most declared columns, if any names one."""
-    if nearest:
-        return request.describe_missing(request.missing(nearest), nearest)
-    return (
-        f"no header among its first {MAX_TITLE_LINES:,} lines names the columns "
-        f"{listing(column.name for column in request.declared)}; add `aliases`, "
-        "or under `input` set `header: false`, the `delimiter` or the `encoding`"
-    )

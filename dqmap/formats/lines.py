@@ -1,6 +1,5 @@
 """Reading by splits for every format that is made of lines."""
 
-import re
 from abc import abstractmethod
 from collections import Counter
 from collections.abc import Iterator
@@ -14,6 +13,7 @@ from dqmap.arrays import Flags, Ints, arrow_flags, flags, ranges, slices, text_b
 from dqmap.counters import BAD_ENCODING, BLANK, COMMENT, FOOTER
 from dqmap.errors import UnreadableFile
 from dqmap.formats.files import InputFile
+from dqmap.formats.headings import match_footer, stated_rows
 from dqmap.formats.marks import Dialect
 from dqmap.formats.options import InputOptions
 from dqmap.formats.records import MAX_RECORD, Records, cut
@@ -149,27 +149,22 @@ class LineSource(Source):
         sorting.skip(COMMENT, records.comments)
         self.skip_blanks(sorting)
         if self.options.footer is not None:
-            self._skip_footer(sorting, re.compile(self.options.footer), final, cursor)
+            self._skip_footer(sorting, final, cursor)
         batch = self.parse(sorting)
         numbers = records.heads[:-1][sorting.is_row]
         places = _LinePlaces(records, sorting.by_line, window, cursor.lines + 1, cursor.ended)
         return Block(sorting.read, batch, numbers, places, sorting.broken, sorting.skipped)
 
-    def _skip_footer(self, sorting: Sorting, footer: re.Pattern[str], final: bool, cursor: Cursor) -> None:
+    def _skip_footer(self, sorting: Sorting, final: bool, cursor: Cursor) -> None:
         records = sorting.records
         rest = records.data[records.size :].translate(None, b" \t\r\n" + self.dialect.delimiter)
         if rest or not len(last := np.flatnonzero(sorting.is_row)[-1:]):
             return
         text = records.raw(last)[0].as_py().decode(errors="replace")
-        # A spreadsheet pads the footer with separators to the width of the table.
-        found = footer.fullmatch(text) or footer.fullmatch(text.rstrip(" " + self.dialect.delimiter.decode()))
+        found = match_footer(text, self.options, self.dialect.delimiter.decode())
         if found and (final or self._only_blanks_follow(cursor.ended + len(records.data))):
             sorting.skip(FOOTER, last)
-            if "rows" in footer.groupindex:
-                digits = re.sub(r"[,. ']", "", found["rows"] or "")
-                if not digits.isdecimal() or len(digits) > 30:
-                    raise UnreadableFile("its footer's `rows` group is not a whole number")
-                cursor.footer_rows = int(digits)
+            cursor.footer_rows = stated_rows(found)
 
     def _only_blanks_follow(self, position: int) -> bool:
         with TextWindow(self.file, self.options.encoding) as window:

@@ -27,8 +27,27 @@ class InputOptions(Model):
     comment: str = Field("", description="Lines that start with this are skipped.")
     footer: str | None = Field(None, description="A pattern for the last line. Its group `rows` must be the row count.")
     decimal_mark: Literal[".", ","] | None = Field(None, description="Settles numbers such as 1,234 and 1.234.")
+    sheet: str | None = Field(None, description="A workbook's sheet, by name or by number from 1.")
+    widths: dict[str, str] = Field(
+        default_factory=dict, description="Fixed-width text: each column's width, or its first and last place, as 6-25."
+    )
     extra_columns: Literal["keep", "drop", "fail"] | None = Field(None, description="What to do with undeclared ones.")
     bad_files: Literal["fail", "skip"] = Field("fail", description="Whether an unreadable file stops the others.")
+
+    @property
+    def spans(self) -> dict[str, tuple[int, int]]:
+        """The `[start, end)` of each fixed-width column, in characters."""
+        spans, end = {}, 0
+        for name, width in self.widths.items():
+            given = re.fullmatch(r"(?:(\d{1,7}) *- *)?(\d{1,7})", width)
+            if not given:
+                raise Invalid("expected a width, such as 20, or the first and last place, such as 6-25", "widths", name)
+            start, previous = int(given[1]) - 1 if given[1] else end, end
+            end = int(given[2]) + (0 if given[1] else start)
+            if not previous <= start < end:
+                raise Invalid(f"a column takes at least one place, from place {previous + 1} on", "widths", name)
+            spans[name] = start, end
+        return spans
 
     @field_validator("encoding")
     @classmethod
@@ -68,6 +87,14 @@ class InputOptions(Model):
     def _distinct_characters(self) -> Self:
         if any(special and special in (self.delimiter or ",;\t|") for special in (self.quote, self.escape)):
             raise Invalid("the quote and the escape character cannot be part of the delimiter")
+        return self
+
+    @model_validator(mode="after")
+    def _fixed_layout(self) -> Self:
+        if self.format and (self.format == "fixed") != bool(self.spans):
+            raise Invalid("`format: fixed` and `widths`, such as {id: 5, name: 20}, go together", "format")
+        if self.spans and self.delimiter:
+            raise Invalid("fixed-width text has no delimiter; remove it, or `widths`", "delimiter")
         return self
 
 

@@ -7,6 +7,7 @@ from importlib import import_module
 
 from dqmap.formats.columns import Request
 from dqmap.formats.files import InputFile
+from dqmap.formats.hive import with_folder_columns
 from dqmap.formats.source import Source
 
 # Each is imported on first use, so that a job pays only for its own formats.
@@ -30,11 +31,11 @@ def open_source(file: InputFile, request: Request) -> Source:
     """Learns the layout of `file`, reading no more than that takes. Raises `UnreadableFile`."""
     module, name = _READERS[_format_of(file, request)]
     reader: Callable[[InputFile, Request], Source] = getattr(import_module(f"dqmap.formats.{module}"), name)
-    return reader(file, request)
+    return with_folder_columns(reader, file, request)
 
 
 def _format_of(file: InputFile, request: Request) -> str:
-    if named := request.options.format or file.named_format:
+    if named := "fixed" if request.options.widths else request.options.format or file.named_format:
         return named
     start = file.start(4096).removeprefix(codecs.BOM_UTF8)
     return next((format for format, magic in _MAGIC.items() if re.match(magic, start)), "csv")

@@ -11,6 +11,8 @@ from dqmap.arrays import Ints
 from dqmap.formats.files import InputFile
 from dqmap.mapper import Failure, Spelling, Split
 
+ZERO_BYTES = "it is empty (zero bytes); was the export or upload cut short?"
+
 
 class Places(ABC):
     """Where a block's records are and what they held, by ascending record numbers. Worked out only when asked."""

@@ -13,7 +13,7 @@ from dqmap.arrays import NO_ROWS, Ints, flags, slices
 from dqmap.errors import UnreadableFile
 from dqmap.formats.files import InputFile
 
-_VALID_UTF8 = (
+VALID_UTF8 = (
     r"\A(?:[\x00-\x7f]|[\xc2-\xdf][\x80-\xbf]"
     r"|(?:\xe0[\xa0-\xbf]|[\xe1-\xec\xee\xef][\x80-\xbf]|\xed[\x80-\x9f])[\x80-\xbf]"
     r"|(?:\xf0[\x90-\xbf]|[\xf1-\xf3][\x80-\xbf]|\xf4[\x80-\x8f])[\x80-\xbf]{2})*\z"
@@ -114,5 +114,5 @@ def not_utf8(data: bytes, starts: Ints, ends: Ints) -> Ints:
     except pa.ArrowInvalid:
         high = np.flatnonzero(text >= 0x80)
         suspects = np.flatnonzero(np.searchsorted(high, starts) < np.searchsorted(high, ends))
-        return suspects[~flags(pc.match_substring_regex(slices(data, starts[suspects], ends[suspects]), _VALID_UTF8))]
+        return suspects[~flags(pc.match_substring_regex(slices(data, starts[suspects], ends[suspects]), VALID_UTF8))]
     return NO_ROWS

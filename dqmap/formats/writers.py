@@ -4,7 +4,6 @@ import base64
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from contextlib import suppress
-from importlib import import_module
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -111,10 +110,16 @@ class CsvWriter(Writer):
 
 
 def open_writer(location: Location, schema: pa.Schema, options: OutputOptions) -> Writer:
+    if options.partition_by:
+        from dqmap.formats.partitions import PartitionedWriter
+
+        return PartitionedWriter(location, schema, options)
     if options.format == "csv":
         return CsvWriter(location, schema, header=options.header)
     if options.format == "jsonl":
-        return import_module("dqmap.formats.jsonl_writer").JsonLinesWriter(location, schema)  # type: ignore[no-any-return]
+        from dqmap.formats.jsonl_writer import JsonLinesWriter
+
+        return JsonLinesWriter(location, schema)
     return ParquetWriter(location, schema)
 
 
