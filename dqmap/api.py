@@ -4,38 +4,51 @@ import inspect
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import fields
-from typing import Any
+from functools import partial
+from typing import Any, TypeAlias
 
 from dqmap.errors import UsageError, suggest
 from dqmap.formats.files import Address
 from dqmap.jobs.clean import plan_rules
 from dqmap.jobs.flow import run_job
+from dqmap.jobs.project import NO_RULES, Project, summed
+from dqmap.jobs.rerun import run_rules
 from dqmap.jobs.result import Result
 from dqmap.reports.files import Reports
 from dqmap.rules.compiled import Rules, RulesSource
 from dqmap.runtime.commit import Mode
 from dqmap.runtime.job import Settings
+from dqmap.storage import Location
 
 __all__ = ["Result", "check", "clean", "map"]
 
 Inputs = Address | Sequence[Address]
+Table: TypeAlias = Any  # from pyarrow, pandas or Polars, or any other with Arrow's C stream interface
+_NAMES = (str, os.PathLike, Location)
 
 
-def check(inputs: Inputs, rules: RulesSource = None, *, keep_rejects: bool = True, **options: Any) -> Result:
-    """Judges files, and writes only the reports asked for. Without rules, it judges structure alone.
+def check(
+    inputs: Inputs | Table | None = None, rules: RulesSource = None, *, keep_rejects: bool = True, **options: Any
+) -> Result:
+    """Judges files or in-memory tables, and writes only the reports asked for.
 
-    `options` are the command's, with `_` for `-`, and `params` for -D. Bad data gives a failed result, not an
+    Without `rules`, files take theirs from `[tool.dqmap.rules]` in pyproject.toml, or else have only their structure
+    judged. `options` are the command's, with `_` for `-`, and `params` for -D. Bad data gives a failed result, not an
     exception. `keep_rejects=False` saves the time it takes to make `result.rejects`.
     """
     settings, reports = split_options(options)
-    compiled = Rules.load(rules, settings.params)
-    keep_rejects = keep_rejects or reports.need_rejects
-    plan = plan_rules(listed(inputs), compiled, keep_rejects=keep_rejects, reports=reports.locations)
-    return reports.write(run_job(plan, settings))
+    run = partial(_run, settings=settings, keep_rejects=keep_rejects or reports.need_rejects, reports=reports.locations)
+    given = [] if inputs is None else listed(inputs)
+    project = Project.find() if rules is None and all(isinstance(one, _NAMES) for one in given) else None
+    if not project:
+        return reports.write(run(listed(given), Rules.load(rules, settings.params)))
+    groups = project.grouped(given or project.files())
+    loaded = {name: Rules.load(name, settings.params) for name in groups}  # every mistake before any data
+    return reports.write(summed({name or NO_RULES: run(files, loaded[name]) for name, files in groups.items()}))
 
 
 def clean(
-    inputs: Inputs,
+    inputs: Inputs | Table,
     rules: RulesSource,
     output: Address,
     *,
@@ -46,8 +59,9 @@ def clean(
     """Judges, repairs and quarantines, and publishes `output` if the gates hold. `options` are as for `check`."""
     settings, reports = split_options(options)
     compiled = Rules.load(rules, settings.params)
-    plan = plan_rules(listed(inputs), compiled, output=output, mode=mode, format=format, reports=reports.locations)
-    return reports.write(run_job(plan, settings))
+    return reports.write(
+        _run(listed(inputs), compiled, settings, output=output, mode=mode, format=format, reports=reports.locations)
+    )
 
 
 def map(mapper: str | type | None, inputs: Inputs, output: Address, **options: Any) -> Result:
@@ -62,6 +76,15 @@ def map(mapper: str | type | None, inputs: Inputs, output: Address, **options: A
     return reports.write(
         run_job(plan_map(listed(inputs), output, mapper=mapper, reports=reports.locations, **own), settings)
     )
+
+
+def _run(inputs: Sequence[Address | Table], rules: Rules, settings: Settings, **how: Any) -> Result:
+    plan = plan_rules([one for one in inputs if isinstance(one, _NAMES)], rules, **how)
+    if frames := [one for one in inputs if not isinstance(one, _NAMES)]:
+        from dqmap.jobs.tables import with_tables
+
+        plan = with_tables(plan, frames, settings)
+    return run_rules(plan, rules, settings)
 
 
 def listed(inputs: Inputs) -> list[Address]:

@@ -172,8 +172,6 @@ def _add_cells(rows: Sequence[dict[str, Any]], block: Block, numbers: Ints) -> N
 
 
 def _texts(values: pa.Array) -> list[str | None]:
-    if values.type == pa.uuid():
-        return [value and str(value) for value in values.to_pylist()]
     is_tree = pa.types.is_nested(values.type) and not pa.types.is_union(values.type)
     return list((as_json(values) if is_tree else as_text(values)).to_pylist())
 
