@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from support import ANY_REJECTS, rows, write
 
@@ -127,3 +128,18 @@ def test_published_rows_without_their_keys_are_refused(keys):
     rules = Rules.load({"columns": {"id": {"unique": True, **keys}, "qty": {}}})
     with pytest.raises(dqmap.UsageError, match=r"'id' is (masked|dropped)"):
         rules.key_mapper()
+
+
+def test_typed_and_nested_columns_go_through_lookups_and_sql():
+    extras = {"tags": [["a"], None], "place": [{"x": 1}, {"x": 2}], "weight": [1.5, 2.5]}
+    pq.write_table(pa.table({"id": pa.array([1, 2], pa.int8()), "nothing": pa.nulls(2), **extras}), "in.parquet")
+    pq.write_table(pa.table({"id": [2.0, 1.0], "price": [Decimal("0.50"), Decimal("1.25")]}), "prices.parquet")
+    rules = {
+        "columns": {"id": {"type": "int", "unique": True}, "nothing": {"type": "date"}},
+        "lookups": {"prices": {"file": "prices.parquet", "key": "id", "add": {"price": {"type": "decimal"}}}},
+        "compute": {"total": "id * price"},
+    }
+    dqmap.clean("in.parquet", rules, "out")
+    written = pa.Table.from_pylist(rows()).to_pydict()
+    assert written["total"] == [Decimal("1.25"), Decimal("1.00")]
+    assert {name: written[name] for name in extras} == extras

@@ -13,7 +13,13 @@ from dqmap.rules.sql.syntax import Node, Syntax, descendants, function_name, ope
 MAX_LEVELS = 6  # each level of AND, OR or TRY around a possible error repeats what is inside it
 _DIVISIONS = ("/", "//", "%", "divide", "mod")
 _EXACT_TYPES = re.compile(r"u?(tiny|small|big|huge)?int(eger)?\d*|long|short|signed|dec(imal)?|numeric", re.IGNORECASE)
-_DOMAINS = {"sqrt": "$1 < 0", "ln": "$1 <= 0", "log": "$1 <= 0", "log2": "$1 <= 0", "log10": "$1 <= 0"}
+_JSON_READERS = ("->>", "json_extract", "json_extract_string", "json_type", "json_keys", "json_array_length")
+# The first arguments that each function fails on.
+_OUTSIDE = {
+    "sqrt": "$1 < 0",
+    **dict.fromkeys(("ln", "log", "log2", "log10"), "$1 <= 0"),
+    **dict.fromkeys(_JSON_READERS, "not json_valid($1::varchar)"),
+}
 
 
 @dataclass(frozen=True)
@@ -71,9 +77,9 @@ class Guards:
         if name in _DIVISIONS and len(given) == 2 and not _is_constant(given[1]):
             value = with_operands(node, [given[0], self.fill("case when $1 <> 0 then $1 end", given[1])])
             return value, self.fill("$2 = 0 and $1 is not null", *given)
-        if name in _DOMAINS and len(given) == 1:
-            outside = self.fill(_DOMAINS[name], *given)
-            return with_operands(node, [self.fill("case when not $2 then $1 end", *given, outside)]), outside
+        if name in _OUTSIDE:
+            outside = self.fill(_OUTSIDE[name], given[0])
+            return with_operands(node, [self.fill("case when not $2 then $1 end", given[0], outside), *given[1:]]), outside
         return node, None
 
     def _on_path(self, tests: list[Guarded], results: list[Guarded], otherwise: Guarded) -> Node:
