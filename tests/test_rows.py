@@ -103,7 +103,9 @@ class Claims:
         return dict.fromkeys(keys, np.empty(0, int))
 
 
-@pytest.mark.parametrize("output", [{}, {"format": "csv"}, {"format": "csv", "header": False}, {"format": "jsonl"}])
+@pytest.mark.parametrize(
+    "output", [{}, {"format": "csv"}, {"format": "csv", "header": False}, {"format": "jsonl"}, {"partition_by": "day"}]
+)
 def test_published_rows_give_the_keys_that_they_were_judged_by(output):
     write("in.csv", "code;day;price\nb;04/03/2026;1,234\n")
     columns = {

@@ -201,7 +201,7 @@ decimal_casts_of_text_are_exact_too:
   rejects: [[4, BAD_EXACT]]
 a_comma_ends_unquoted_sql: {csv: "a\n1\n", rules: "columns: {a: }\nchecks: {A: {require: a in (1, 2)}}", exit: 2, says: [quote SQL]}
 values_outside_a_functions_domain:
-  csv: "doc,n\n\"{\"\"a\"\": 1}\",100\noops,0\n,\n"
+  csv: "doc,n\n\"{\"\"a\"\": 1}\",100\noops,0\n\"\",\"\"\n"
   rules: "columns: {doc: , n: {type: int}}\ncompute:\n  a: doc ->> 'a'\n  digits: log(n)"
   rows: [['{"a": 1}', "100", "1", "2.0"], [null, null, null, null]]
   failures: {a.compute: 1, digits.compute: 1}

@@ -6,7 +6,7 @@ import typer
 
 from dqmap.cli.flags import Params, parse_params
 from dqmap.errors import UsageError
-from dqmap.reports.terminal import inert
+from dqmap.reports.text import inert
 from dqmap.startup import load_arrow
 
 

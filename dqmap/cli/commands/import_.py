@@ -3,7 +3,7 @@ from typing import Annotated
 import typer
 
 from dqmap.cli.flags import Params, parse_params
-from dqmap.reports.terminal import inert
+from dqmap.reports.text import inert
 from dqmap.startup import load_arrow
 
 

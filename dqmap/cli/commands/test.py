@@ -1,4 +1,3 @@
-import json
 from dataclasses import asdict
 from typing import Annotated
 
@@ -7,7 +6,7 @@ import typer
 from dqmap.cli.flags import Params, parse_params
 from dqmap.cli.reporting import Json
 from dqmap.errors import UsageError
-from dqmap.reports.terminal import inert
+from dqmap.reports.text import inert, inert_json
 from dqmap.startup import load_arrow
 
 
@@ -32,7 +31,7 @@ def command(
         )
     failed = [outcome for outcome in outcomes if outcome.problems]
     if as_json:
-        typer.echo(json.dumps({"status": "failed" if failed else "passed", "tests": list(map(asdict, outcomes))}))
+        typer.echo(inert_json({"status": "failed" if failed else "passed", "tests": list(map(asdict, outcomes))}))
     else:
         for outcome in failed:
             for problem in outcome.problems:

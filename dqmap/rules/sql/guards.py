@@ -79,7 +79,9 @@ class Guards:
             return value, self.fill("$2 = 0 and $1 is not null", *given)
         if name in _OUTSIDE:
             outside = self.fill(_OUTSIDE[name], given[0])
-            return with_operands(node, [self.fill("case when not $2 then $1 end", given[0], outside), *given[1:]]), outside
+            return with_operands(
+                node, [self.fill("case when not $2 then $1 end", given[0], outside), *given[1:]]
+            ), outside
         return node, None
 
     def _on_path(self, tests: list[Guarded], results: list[Guarded], otherwise: Guarded) -> Node:
