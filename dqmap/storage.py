@@ -103,6 +103,8 @@ class Location:
         return self.system.open_input_file(self.path)
 
     def create(self) -> pa.NativeFile:
+        if self.is_local:
+            return pa.OSFile(self.path, "wb")  # which has a `fileno`
         return self.system.open_output_stream(self.path, compression=None)
 
     def read(self) -> bytes:

@@ -1,6 +1,7 @@
 """Part files: batches of one schema in, a Parquet or CSV file out."""
 
 import base64
+import os
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from contextlib import suppress
@@ -28,6 +29,9 @@ class Writer(ABC):
 
     def close(self) -> dict[str, Location]:
         """The files written, by the folder within OUT that each belongs in: "" or, say, "day=1/"."""
+        if self.location.is_local and hasattr(os, "posix_fadvise"):
+            # Starts the writing to disk now, beside other tasks, so that publishing has little to wait for.
+            os.posix_fadvise(self.sink.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
         self.sink.close()
         return {"": self.location}
 
@@ -78,12 +82,15 @@ class ParquetWriter(Writer):
                 field.with_type(column.type) if pa.types.is_string(value_type(column)) else field
                 for field, column in zip(self.schema, sample.columns, strict=True)
             )
+            columns = dict(zip(layout.names, sample.columns, strict=True))
             deltas = {field.name: "DELTA_BINARY_PACKED" for field in layout if _is_stored_as_integer(field.type)}
+            coded = [name for name, column in columns.items() if name not in deltas and is_repetitive(column)]
+            random = [name for name, column in columns.items() if _is_random_text(column) and name not in coded]
             self.file = pq.ParquetWriter(
                 self.sink,
                 layout,
-                use_dictionary=[name for name in layout.names if name not in deltas and is_repetitive(sample[name])],
-                column_encoding=deltas,
+                use_dictionary=coded,
+                column_encoding=deltas | dict.fromkeys(random, "DELTA_LENGTH_BYTE_ARRAY"),
                 store_decimal_as_integer=True,
                 write_batch_size=16 << 10,
                 store_schema=False,
@@ -127,6 +134,14 @@ def _is_stored_as_integer(type: pa.DataType) -> bool:
     if pa.types.is_decimal(type):
         return bool(type.precision <= 18)
     return bool(pa.types.is_integer(type) or pa.types.is_date(type) or pa.types.is_timestamp(type))
+
+
+def _is_random_text(values: pa.Array) -> bool:
+    """Such as UUIDs. Snappy gives up on these quickly, but not if it keeps finding a length before each."""
+    if values.type != pa.string() or len(values) < 4096:
+        return False
+    sample = text_bytes(values)[: 16 << 10]
+    return len(pa.compress(sample, "snappy")) > 0.9 * len(sample) > 0
 
 
 def _csv_fields(values: pa.Array) -> pa.Array:

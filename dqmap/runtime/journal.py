@@ -6,6 +6,7 @@ import os
 import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -70,7 +71,8 @@ class JournalTarget(Target):
 
     @property
     def _journal(self) -> Location:
-        return self.location.with_suffix(".dqmap-commit")
+        parent, _, name = self.location.path.rpartition("/")
+        return replace(self.location, path=f"{parent}/.{name}.dqmap-commit")
 
 
 def _copy(part: Location, folder: Location, name: str, attempt: Attempt) -> None:
