@@ -2,8 +2,9 @@
 
 import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from fractions import Fraction
+from statistics import median
 from typing import Annotated, Any, Literal, Self
 
 import pyarrow as pa
@@ -17,11 +18,16 @@ from dqmap.runtime.statistics import COUNTS, Statistic
 
 Status = Literal["passed", "warned", "failed"]
 
-BUILT_IN = (*TOTALS, "rows", "files", "bad_files", GOOD, *SKIPPED, *BROKEN, DUPLICATE)
+_DERIVED = ("rows", "files", "bad_files", "held_files")
+BUILT_IN = (*TOTALS, *_DERIVED, GOOD, *SKIPPED, *BROKEN, DUPLICATE)
+HISTORY = ("history",)
+_OPPOSITE = {"min": "max", "max": "min"}
+
+Values = Mapping[str, Fraction | None]  # by metric
 
 
 def _counter_name(name: str) -> str:
-    if not re.fullmatch(r"[^\W\d]\w*", name) or name in (*TOTALS, "rows", "files", "bad_files", "history"):
+    if not re.fullmatch(r"[^\W\d]\w*", name) or name in (*TOTALS, *_DERIVED, *HISTORY):
         raise Invalid(f"'{name}' cannot name a counter; use letters, digits and _, as in BAD_PRICE")
     return name
 
@@ -38,8 +44,9 @@ class Gate(Model):
     metric: Names = Field(min_length=1, description="A total, counter, check or repair id, or statistic. Lists add up.")
     min: str | None = Field(None, description="A count or value, or a percentage. Inclusive.")
     max: str | None = Field(None, description="A count or value, or a percentage. Inclusive.")
-    of: Names = Field(("rows",), description="What a percentage is of.")
+    of: Names = Field(("rows",), description="What a percentage is of: a metric, or `history`.")
     level: Literal["fail", "warn"] = "fail"
+    per: Literal["run", "file"] = Field("run", description="With `file`, a file that fails is held back whole.")
 
     @model_validator(mode="after")
     def _has_a_bound(self) -> Self:
@@ -47,11 +54,26 @@ class Gate(Model):
             raise Invalid("a gate needs `min` or `max`")
         if "of" in self.model_fields_set and not any(text.endswith("%") for text in self.bounds.values()):
             raise Invalid("`of` goes with a percentage, such as 80%", "of")
+        if "history" in self.of and (self.of != HISTORY or self.per == "file"):
+            raise Invalid("`history` stands alone, and is of whole runs, not `per: file`", "of")
         return self
+
+    def __str__(self) -> str:
+        of = f" of {' + '.join(self.of)}" if "of" in self.model_fields_set else ""
+        return f"{' + '.join(self.metric)} {self.limits}{of}{' per file' * (self.per == 'file')}"
+
+    @property
+    def limits(self) -> str:
+        return ", ".join(f"{key} {text}" for key, text in self.bounds.items())
 
     @property
     def bounds(self) -> dict[str, str]:
         return {key: text for key, text in (("min", self.min), ("max", self.max)) if text is not None}
+
+    @property
+    def names(self) -> list[tuple[str, str]]:
+        """The metrics that it reads, each after the key that names it."""
+        return [*(("metric", name) for name in self.metric), *(("of", name) for name in self.of if self.of != HISTORY)]
 
 
 @dataclass(frozen=True)
@@ -69,38 +91,71 @@ class Metrics:
     tally: Tally
     files: int = 0
     bad_files: int = 0
-    statistics: Mapping[str, Fraction | None] = field(default_factory=dict)
+    statistics: Values = field(default_factory=dict)  # and any other metric that the tally does not hold
+    held_files: int = 0
+    past: Sequence[Values] = ()  # the runs that `of: history` compares with
+    accepts_history: bool = False
 
     def total(self, names: Sequence[str]) -> Fraction | None:
         """None if a statistic has no value, for want of rows."""
-        values = [self.statistics[name] if name in self.statistics else self._count(name) for name in names]
-        return None if None in values else Fraction(sum(filter(None, values)))
+        return _sum([self.statistics[name] if name in self.statistics else self._count(name) for name in names])
 
-    def _count(self, name: str) -> int:
+    def usual(self, names: Sequence[str]) -> Fraction | None:
+        """The median over the past runs that have a value."""
+        totals = [_sum([value_in(run, name) for name in names]) for run in self.past]
+        known = [total for total in totals if total is not None]
+        return median(known) if known else None
+
+    def values(self) -> Values:
+        """Every metric. A count that is left out is 0."""
+        tally = self.tally
+        names = (*TOTALS, *_DERIVED, *tally.counters, *tally.failures, *tally.repairs, *self.statistics)
+        return {name: self.total([name]) for name in names}
+
+    def _count(self, name: str) -> Fraction:
         tally = self.tally
         if name in TOTALS:
-            return tally.records[name]
-        derived = {"rows": tally.rows, "files": self.files, "bad_files": self.bad_files}
+            return Fraction(tally.records[name])
+        if name in _DERIVED:
+            return Fraction(tally.rows if name == "rows" else getattr(self, name))
         both = tally.causes[name, name] if tally.failures[name] else 0  # a row check's id is also its reason
-        return derived.get(name, tally.counters[name] + tally.failures[name] + tally.repairs[name] - both)
+        return Fraction(tally.counters[name] + tally.failures[name] + tally.repairs[name] - both)
+
+
+def value_in(values: Values, name: str) -> Fraction | None:
+    return values.get(name, None if name.endswith(")") else Fraction())
+
+
+def _sum(values: Sequence[Fraction | None]) -> Fraction | None:
+    return None if None in values else Fraction(sum(filter(None, values)))
 
 
 def check_gates(gates: Sequence[Gate], metrics: Collection[str], schema: pa.Schema, sensitive: Collection[str]) -> None:
     """Raises `Invalid` for a metric that cannot be counted, or a bound that is not one."""
-    known = dict.fromkeys([*BUILT_IN, *metrics])
     for place, gate in enumerate(gates):
-        for key, names in (("metric", gate.metric), ("of", gate.of)):
-            for name in names:
-                with within(place, key):
-                    statistic = Statistic.parse(name, schema) if name not in known or name.endswith(")") else None
-                    if not statistic and name not in known:
-                        raise Invalid(f"unknown metric '{name}'; {suggest(name, known)}")
-                    if statistic and statistic.column in sensitive and statistic.function not in COUNTS:
-                        raise Invalid(f"{name} would show a value of a sensitive column; only {listing(COUNTS)} may")
-        scale = _scale(gate, statistics_of([gate], schema))
-        for key, text in gate.bounds.items():
+        for key, name in gate.names:
             with within(place, key):
-                _bound(text, Fraction(1), scale)
+                check_metric(name, metrics, schema, sensitive)
+        with within(place):
+            check_bounds(gate, statistics_of([gate], schema))
+
+
+def check_metric(
+    name: str, metrics: Collection[str], schema: pa.Schema, sensitive: Collection[str]
+) -> Statistic | None:
+    known = dict.fromkeys([*BUILT_IN, *metrics])
+    statistic = Statistic.parse(name, schema) if name not in known or name.endswith(")") else None
+    if not statistic and name not in known:
+        raise Invalid(f"unknown metric '{name}'; {suggest(name, known)}")
+    if statistic and statistic.column in sensitive and statistic.function not in COUNTS:
+        raise Invalid(f"{name} would show a value of a sensitive column; only {listing(COUNTS)} may")
+    return statistic
+
+
+def check_bounds(gate: Gate, statistics: Sequence[Statistic]) -> None:
+    for key, text in gate.bounds.items():
+        with within(key):
+            _bound(text, Fraction(1), _scale(gate, statistics))
 
 
 def statistics_of(gates: Sequence[Gate], schema: pa.Schema) -> list[Statistic]:
@@ -116,10 +171,23 @@ def judge(
     *,
     allow_empty: bool = False,
     aborting: Collection[str] = (),
+    by_file: Mapping[str, Metrics] | None = None,
+    held: Collection[str] = (),
 ) -> list[Verdict]:
-    """A verdict for each gate, then one for each thing that went wrong and that no gate speaks of."""
-    verdicts = [_verdict(gate, metrics, _scale(gate, statistics), allow_empty) for gate in gates]
-    limits = [gate for gate, verdict in zip(gates, verdicts, strict=True) if verdict.max is not None]
+    """A verdict for each gate, then one for each thing that went wrong and that no gate speaks of.
+
+    `by_file` is for the `per: file` gates. The files in `held` are among its keys, but not counted in `metrics`.
+    """
+    verdicts, limits = [], []
+    for gate in gates:
+        if gate.per == "file":
+            verdicts += _file_verdicts(gate, by_file or {}, statistics, held)
+        else:
+            verdicts.append(verdict_of(gate, metrics, statistics, excuses_empty=allow_empty and not metrics.tally.rows))
+        if "max" in gate.bounds and (gate.of != HISTORY or verdicts[-1].max is not None or metrics.accepts_history):
+            limits.append(gate)
+    if held and not metrics.files:
+        return [*verdicts, Verdict("held_files", "failed", f"is {len(held):,}, which is every file", len(held))]
     return [*verdicts, *_ungated(limits, metrics, allow_empty, aborting)]
 
 
@@ -128,21 +196,54 @@ def overall(verdicts: Sequence[Verdict]) -> Status:
     return "failed" if "failed" in statuses else "warned" if "warned" in statuses else "passed"
 
 
-def _verdict(gate: Gate, metrics: Metrics, scale: Scale, allow_empty: bool) -> Verdict:
-    name, value, whole = " + ".join(gate.metric), metrics.total(gate.metric), metrics.total(gate.of)
+def verdict_of(gate: Gate, metrics: Metrics, statistics: Sequence[Statistic], *, excuses_empty: bool) -> Verdict:
+    name, value, scale = " + ".join(gate.metric), metrics.total(gate.metric), _scale(gate, statistics)
+    whole = metrics.usual(gate.metric) if gate.of == HISTORY else metrics.total(gate.of)
     broken: Status = "failed" if gate.level == "fail" else "warned"
-    if value is None or whole is None:
-        excused = allow_empty and not metrics.tally.rows
-        return Verdict(name, "not judged" if excused else broken, "has no value, since no clean row has one")
-    bounds = {key: _bound(text, whole, scale) for key, text in gate.bounds.items()}
-    holds = bounds.get("min", value) <= value <= bounds.get("max", value)
-    shown = scale.show(value)
-    if any(text.endswith("%") for text in gate.bounds.values()):
+    if value is None or (whole is None and gate.of != HISTORY):
+        return Verdict(name, "not judged" if excuses_empty else broken, "has no value, since no clean row has one")
+    shown, judged = scale.show(value), gate.bounds
+    holding: Literal["passed", "not judged"] = "passed"
+    if gate.of == HISTORY and (whole is None or metrics.accepts_history):
+        judged = {key: text for key, text in judged.items() if not text.endswith("%")}
+        holding = "passed" if metrics.accepts_history else "not judged"
+        shown += " (accepted: the history starts again)" if metrics.accepts_history else " (no history yet)"
+    elif whole is not None and any(text.endswith("%") for text in judged.values()):
         share = f"{float(100 * value / whole):.4g}% " if whole else ""
-        shown += f" ({share}of {Scale().show(whole)} {' + '.join(gate.of)})"
-    limits = ", ".join(f"{key} {text}" for key, text in gate.bounds.items())
+        of = f"the usual {scale.show(whole)}" if gate.of == HISTORY else f"{Scale().show(whole)} {' + '.join(gate.of)}"
+        shown += f" ({share}of {of})"
+    bounds = {key: _bound(text, whole or Fraction(), scale) for key, text in judged.items()}
+    if gate.of == HISTORY and whole and whole < 0:  # 80% of a loss lies above it
+        bounds = {_OPPOSITE[key] if judged[key].endswith("%") else key: bound for key, bound in bounds.items()}
+    holds = bounds.get("min", value) <= value <= bounds.get("max", value)
+    limits = gate.limits
+    if gate.of == HISTORY and not holds:
+        limits += "; if this is the new normal, run once with --accept-history"
     numbers = {key: float(bound) for key, bound in bounds.items()}
-    return Verdict(name, "passed" if holds else broken, f"is {shown}; {limits}", float(value), **numbers)
+    return Verdict(name, holding if holds else broken, f"is {shown}; {limits}", float(value), **numbers)
+
+
+def fails_alone(gates: Sequence[Gate], file: Metrics, statistics: Sequence[Statistic]) -> bool:
+    """Whether one file, with these metrics, fails a `per: file` gate."""
+    return any(_of_file(gate, file, statistics).status == "failed" for gate in gates if gate.per == "file")
+
+
+def _of_file(gate: Gate, file: Metrics, statistics: Sequence[Statistic]) -> Verdict:
+    return verdict_of(gate, file, statistics, excuses_empty=not file.tally.rows)
+
+
+def _file_verdicts(
+    gate: Gate, by_file: Mapping[str, Metrics], statistics: Sequence[Statistic], held: Collection[str]
+) -> list[Verdict]:
+    """One for each file that breaks the gate, or else one for all."""
+    verdicts = []
+    for file, metrics in by_file.items():
+        verdict = _of_file(gate, metrics, statistics)
+        if verdict.status == "failed" and file in held:
+            verdicts.append(replace(verdict, status="warned", message=f"of {file} {verdict.message}; it is held back"))
+        elif verdict.status in ("failed", "warned"):
+            verdicts.append(replace(verdict, message=f"of {file} {verdict.message}"))
+    return verdicts or [Verdict(" + ".join(gate.metric), "passed", f"holds in each file; {gate.limits}")]
 
 
 def _ungated(

@@ -1,6 +1,9 @@
 """The plan for `check` and `clean`."""
 
+import os
+import re
 from collections.abc import Sequence
+from pathlib import Path
 
 from dqmap.formats.files import Address
 from dqmap.gates import statistics_of
@@ -9,6 +12,8 @@ from dqmap.rules.compiled import Rules
 from dqmap.runtime.commit import Mode
 from dqmap.runtime.job import Job
 from dqmap.storage import Location
+
+_CLOCK = re.compile(r"\b(now|today|age|(get_)?current_\w+|localtime\w*|transaction_timestamp)\b", re.IGNORECASE)
 
 
 def plan_rules(
@@ -22,6 +27,8 @@ def plan_rules(
     reports: Sequence[Location] = (),
 ) -> Plan:
     """`check` is `clean` with no output."""
+    out = None if output is None else Location.of(output)
+    file = Location.of(rules.name) if Path(rules.name) in rules.files else None  # or else a mapping
     return Plan(
         inputs=inputs,
         request=rules.request,
@@ -37,12 +44,24 @@ def plan_rules(
         gates=rules.spec.gates,
         allow_empty=rules.spec.allow_empty,
         aborting=rules.aborting,
-        output=None if output is None else Location.of(output),
+        output=out,
         mode=mode,
         options=with_format(rules.spec.output, format),
-        definition=repr(
-            (rules.spec, [(file.stat().st_size, file.stat().st_mtime_ns) for file in rules.files])
-        ).encode(),
+        definition=rules.definition,
+        circumstances=_circumstances(rules),
         reads=[Location.of(file) for file in rules.files],
         reports=reports,
+        checks=rules.checks,
+        metrics=lambda gates: rules.metrics,
+        earlier_keys=(lambda: (rules.key_mapper, rules.key_request)) if rules.unique else None,
+        kind="clean" if out else "check",
+        identity=(file or "", out) if out else (),
+        name=f"{rules.name} -> {out}",
     )
+
+
+def _circumstances(rules: Rules) -> tuple[object, ...]:
+    clock = rules.program.clock
+    tells_time = _CLOCK.search(repr((rules.spec.compute, rules.spec.checks)))
+    secrets = [os.environ.get(getattr(column.mask, "variable", "")) for column in rules.columns]
+    return (clock and clock.zone, clock and tells_time and clock.now, *secrets)

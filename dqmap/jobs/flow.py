@@ -4,7 +4,7 @@ import hashlib
 import tempfile
 import time
 import weakref
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from functools import cached_property
@@ -16,17 +16,20 @@ from dqmap.errors import RunError, UnreadableFile, UsageError, describe_os_error
 from dqmap.formats.files import InputFile, find_files
 from dqmap.formats.schemas import stored_schema
 from dqmap.formats.source import Source
-from dqmap.gates import Metrics, judge, overall
+from dqmap.gates import Metrics
 from dqmap.jobs.columns import OutputColumns
+from dqmap.jobs.earlier import refuse_unreadable, with_earlier_keys
+from dqmap.jobs.judging import Judge
+from dqmap.jobs.memory import Memory
+from dqmap.jobs.pending import Changes, apply, pending, recover
 from dqmap.jobs.plan import Plan
 from dqmap.jobs.publishing import Publisher
-from dqmap.jobs.result import FileNote, Result
+from dqmap.jobs.result import Result
 from dqmap.runtime.attempt import MAIN_TASKS
 from dqmap.runtime.driver import Driver, TaskFailed
 from dqmap.runtime.execution import Execution, map_tasks
 from dqmap.runtime.executors import executor_for
 from dqmap.runtime.job import Job, Settings
-from dqmap.runtime.quarantine import first_examples
 from dqmap.runtime.resume import Checkpoints
 from dqmap.runtime.shuffle import partitions_for
 from dqmap.runtime.workspace import DEFAULT_WORK_DIR, WorkFolder, new_run_id
@@ -34,9 +37,15 @@ from dqmap.storage import Location
 
 
 def run_job(plan: Plan, settings: Settings) -> Result:
+    return run_measured(plan, settings)[0]
+
+
+def run_measured(plan: Plan, settings: Settings) -> tuple[Result, Metrics]:
+    """A plan with no input at all gives a result that says so, and touches no output."""
     try:
         with ExitStack() as stack:
-            return _Run(plan, settings, stack).result()
+            run = _Run(plan, settings, stack)
+            return run.work_through() if run.files else run.stay_idle()
     except OSError as error:
         raise RunError(describe_os_error(error)) from error
 
@@ -50,45 +59,65 @@ class _Run:
         self.checkpoints, self.keeps_scratch = Checkpoints(), False
         self.files = [*find_files(plan.inputs, lambda: self.scratch / new_run_id()), *plan.files]
 
-    def result(self) -> Result:
+    def stay_idle(self) -> tuple[Result, Metrics]:
+        memory = Memory(self.work, self.plan, self.settings)
+        result, metrics = Judge(self.plan, self.settings, memory.history).without_input(self.id)
+        apply(self.work, memory.changes(result, metrics, []))
+        return result, metrics
+
+    def work_through(self) -> tuple[Result, Metrics]:
         plan = self.plan
         self._prepare()
-        columns = OutputColumns(
-            plan.declared or pa.schema([]), plan.options, self.publisher.kept() if self.publisher else {}
-        )
+        memory = Memory(self.work, plan, self.settings)
+        judge = Judge(plan, self.settings, memory.history)
+        kept = self.publisher.kept() if self.publisher else {}
+        columns = OutputColumns(plan.declared or pa.schema([]), plan.options, kept)
         sources, unreadable = self._open_files(columns)
         schema = pa.schema([]) if plan.declared is None else columns.schema(sources)
-        execution = self._execution(self._job(sources, schema), sources)
+        execution = self._execution(self._job(sources, schema), sources, kept)
         try:
             execution.map()
-            execution.reduce()
+            refuse_unreadable(kept, execution.phase.unreadable)
+            judge.reduce(execution)
         except RunError:
             self._check_unchanged()  # the likelier cause
             raise
         self._check_unchanged()
-        result = self._judge(execution, sources, unreadable | execution.phase.unreadable)
-        if plan.job.quarantines:
-            result.quarantine = execution.quarantine()
-        if self.publisher:
-            result.quarantine = self.work.store_quarantine(self.id, result.quarantine or [])
-            if result.passed:
-                self.publisher.stage(execution, columns, schema, result.records["clean"])
-                self._check_unchanged()
-                result.parts, result.published = self.publisher.publish(execution), True
-        elif plan.keeps_rows or result.quarantine:
-            if plan.keeps_rows:
-                result.parts = [file for part in execution.parts(None, schema).values() for file in part.files.values()]
+        result, metrics = judge.result(self.id, execution, self.files, sources, unreadable)
+        rejects = execution.quarantine() if plan.job.quarantines else None
+        result.quarantine = self.work.quarantine(self.id, len(rejects)) if rejects and plan.identity else rejects
+        if self.publisher and result.passed and (plan.kind != "replay" or result.records["clean"]):
+            result.parts = self.publisher.stage(execution, columns, schema, result.records["clean"])
+            result.published = True
+        elif plan.keeps_rows and not self.publisher:
+            result.parts = [file for part in execution.parts(None, schema).values() for file in part.files.values()]
+        if not self.publisher and (result.parts or rejects):
             self.keeps_scratch = True  # what a `check` kept lasts as long as its result
             weakref.finalize(result, self.scratch.remove)
+        if plan.deliver and result.passed:
+            plan.deliver(result.parts)
+            result.published = True
         result.runtime = self._figures(execution)
-        if self.publisher:
-            self.work.store_record(self.id, result.to_dict())
-        return result
+        if plan.identity:
+            self._commit(result, memory.changes(result, metrics, execution.mapped), rejects or [], execution)
+        result.runtime = self._figures(execution)
+        return result, metrics
+
+    def _commit(self, result: Result, changes: Changes, rejects: Sequence[Location], execution: Execution) -> None:
+        if not (self.publisher and result.published):
+            self.work.store_quarantine(self.id, rejects)
+            apply(self.work, changes)
+            return
+        self._check_unchanged()
+        with pending(self.work, self.id, self.publisher.main, changes):
+            self.work.store_quarantine(self.id, rejects)
+            self.publisher.publish(execution)
 
     @cached_property
     def scratch(self) -> Location:
         if self.publisher:
             self.publisher.claim(self.stack)
+            recover(self.work, self.publisher.main.location, is_claimed=True)
             scratch = self.work.scratch_for(self.publisher.main.location.identity)
             if not self.settings.resume:
                 scratch.remove()
@@ -127,6 +156,8 @@ class _Run:
             stamps,
             kept,
             plan.options,
+            plan.circumstances,
+            bool(plan.earlier_keys),
             self.settings.split_size,
             sorted(self.settings.params.items()),
         )
@@ -166,8 +197,9 @@ class _Run:
             partitions=partitions_for([source.file for source in sources]),
         )
 
-    def _execution(self, job: Job, sources: Sequence[Source]) -> Execution:
-        tasks = map_tasks([(job, sources)], self.settings)
+    def _execution(self, job: Job, sources: Sequence[Source], kept: Mapping[str, Location]) -> Execution:
+        tasks = map_tasks(with_earlier_keys(self.plan, job, sources, kept), self.settings)
+        job = tasks[-1].job if sources else job
         logs = self.work.logs(self.id) if job.runs_user_code and self.publisher else None
         executor = self.stack.enter_context(executor_for(job, tasks, self.settings, logs))
         return Execution(job, tasks, Driver(executor), self.settings, self.checkpoints)
@@ -177,31 +209,6 @@ class _Run:
             raise RunError(
                 f"{listing(changed)} changed while being read, so nothing was published; run again once it is complete"
             )
-
-    def _judge(self, execution: Execution, sources: Sequence[Source], unreadable: dict[str, str]) -> Result:
-        plan, tally = self.plan, execution.tally()
-        metrics = Metrics(tally, len(self.files) - len(unreadable), len(unreadable), execution.statistics())
-        verdicts = judge(plan.gates, metrics, plan.job.statistics, allow_empty=plan.allow_empty, aborting=plan.aborting)
-        warnings = [FileNote(source.file.name, warning) for source in sources for warning in source.warnings]
-        status = overall(verdicts)
-        if unreadable and plan.request.options.bad_files == "fail":
-            status = "failed"
-        elif warnings and status == "passed":
-            status = "warned"
-        if status == "warned" and self.settings.fail_on == "warn":
-            status = "failed"
-        return Result(
-            run_id=self.id,
-            status=status,
-            tally=tally,
-            gates=verdicts,
-            errors=[FileNote(file.name, unreadable[file.name]) for file in self.files if file.name in unreadable],
-            warnings=warnings,
-            splits=[(mapped.split, mapped.result.tally) for mapped in execution.mapped],
-            examples=first_examples(example for mapped in execution.mapped for example in mapped.examples),
-            rules=plan.rules,
-            output=plan.output,
-        )
 
     def _figures(self, execution: Execution) -> dict[str, float]:
         driver = execution.driver

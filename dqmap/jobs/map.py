@@ -13,7 +13,7 @@ from typing import Any
 import pyarrow as pa
 from pydantic import Field
 
-from dqmap.config import Document, Model, within
+from dqmap.config import Document, Invalid, Model, within
 from dqmap.errors import UsageError
 from dqmap.formats.columns import Request
 from dqmap.formats.files import Address, InputFile
@@ -59,12 +59,17 @@ def plan_map(
     format: str | None = None,
     header: bool | None = None,
     reports: Sequence[Location] = (),
+    folder: Path | None = None,  # where `command` starts
 ) -> Plan:
     if (mapper is None) == (command is None):
         raise UsageError("name one Mapper as FILE.py:Class, or give --command")
     if reducers is not None and (reducers < 1 or not reducer):
         raise UsageError("--reducers is at least 1, and goes with --reducer")
-    make_mapper: Any = _loaded(mapper, (Mapper, BatchMapper)) if mapper else _command(command or "", bool(reducer))
+    make_mapper: Any = (
+        _loaded(mapper, (Mapper, BatchMapper))
+        if mapper
+        else _command(command or "", folder or Path.cwd(), bool(reducer))
+    )
     make_reducer = _loaded(reducer, (Reducer,)) if reducer else None
     code = [part for part in (make_mapper, make_reducer) if isinstance(part, UserClass | type)]
     schemas = {name: schema for part in code for name, schema in _class_of(part).schemas.items()}
@@ -74,6 +79,8 @@ def plan_map(
     out_schema = schemas.get(None, pa.schema([]))
     with document.locating(), within("gates"):
         check_gates(spec.gates, _counters(spec.gates, [] if command else sources), out_schema, ())
+        if reducer and any(gate.per == "file" and statistics_of([gate], out_schema) for gate in spec.gates):
+            raise Invalid("a Reducer's rows come from no one file, so their statistics cannot be `per: file`")
 
     input_format = input_format or ("nline" if lines_per_split else "text" if command else None)
     if input_format not in (None, *_FORMATS) or (command and input_format not in ("text", "nline")):
@@ -108,6 +115,10 @@ def plan_map(
         definition=repr((mapper, command, reducer, reducers, sources, spec, input_format, lines_per_split)).encode(),
         reads=[*map(Location.of, files), *cached.values()],
         reports=reports,
+        metrics=lambda gates: _counters(gates, [] if command else sources),
+        kind="map",
+        identity=(*map(Location.of, files), Location.of(rules) if rules else "", Location.of(output)),
+        name=f"{getattr(mapper, '__name__', mapper) or 'command'} -> {Location.of(output)}",
     )
 
 
@@ -142,14 +153,14 @@ def _counters(gates: Sequence[Gate], sources: Sequence[str]) -> list[str]:
     return [*spelled, *re.findall(r"\b[A-Z][A-Z_0-9]+\b", code)]
 
 
-def _command(command: str | Sequence[str], is_keyed: bool) -> Callable[[], BatchMapper]:
+def _command(command: str | Sequence[str], folder: Path, is_keyed: bool) -> Callable[[], BatchMapper]:
     try:
         arguments = shlex.split(command) if isinstance(command, str) else list(command)
     except ValueError as error:
         raise UsageError(f"--command: {error}") from None
-    if not arguments or not shutil.which(arguments[0]):
+    if not arguments or not shutil.which(folder / arguments[0] if "/" in arguments[0] else arguments[0]):
         raise UsageError(f"--command: no program named '{''.join(arguments[:1])}'; for a pipe, use sh -c '...'")
-    return partial(CommandMapper, arguments, Path.cwd(), is_keyed)
+    return partial(CommandMapper, arguments, folder, is_keyed)
 
 
 def _opener(input_format: str | None, lines: int | None) -> Callable[[InputFile, Request], Source]:

@@ -35,8 +35,8 @@ class Publisher:
         """The parts of OUT that stay."""
         return self.main.parts() if self.plan.mode == "append" else {}
 
-    def stage(self, execution: Execution, columns: OutputColumns, schema: pa.Schema, clean: int) -> None:
-        """Finishes the parts, and refuses them if they do not fit. Nothing is visible yet."""
+    def stage(self, execution: Execution, columns: OutputColumns, schema: pa.Schema, clean: int) -> list[Location]:
+        """Finishes the parts, and refuses them if they do not fit. Returns where they will be."""
         written = execution.parts(None, schema)
         if self.plan.declared is not None and sum(part.rows for part in written.values()) != clean:
             raise RunError("the parts do not hold one row for each clean record")
@@ -46,13 +46,13 @@ class Publisher:
             own = {path.partition("/")[2]: part for path, part in kept.items() if path.startswith(f"{name}/")}
             columns = OutputColumns(pa.schema([]), execution.job.options_for(name), own)
             self.named_parts |= self._paths(f"{name}/", execution.parts(name, pa.schema([])), columns)
+        return [self.main.location / path for path in self.parts]
 
-    def publish(self, execution: Execution) -> list[Location]:
+    def publish(self, execution: Execution) -> None:
         """OUT goes last, so its `_SUCCESS` speaks for the named outputs too."""
         if self.named_parts or (self.named in self.targets and self.named.parts()):
             self.named.publish(self.named_parts, execution.driver)
         self.main.publish(self.parts, execution.driver)
-        return [self.main.location / path for path in self.parts]
 
     def _paths(self, top: str, written: Mapping[str, Written], columns: OutputColumns) -> dict[str, Location]:
         columns.check(next(iter(written.values())).schema)
