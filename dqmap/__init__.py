@@ -8,6 +8,7 @@ if TYPE_CHECKING:
     from dqmap.errors import DqmapError, RunError, UsageError
     from dqmap.jobs.result import Result
     from dqmap.mapper import BatchMapper, Context, Mapper, Reducer
+    from dqmap.operations import PipelineResult, replay, run
 
 __version__ = "0.1.0"
 __all__ = [
@@ -15,6 +16,7 @@ __all__ = [
     "Context",
     "DqmapError",
     "Mapper",
+    "PipelineResult",
     "Reducer",
     "Result",
     "RunError",
@@ -22,13 +24,15 @@ __all__ = [
     "check",
     "clean",
     "map",
+    "replay",
+    "run",
 ]
 
 
 def __getattr__(name: str) -> Any:
     """Loads names on first use, so that `dqmap --help` does not wait for Arrow."""
     if name in __all__:
-        for module in ("errors", "mapper", "api"):
+        for module in ("errors", "mapper", "api", "operations"):
             if found := getattr(import_module(f"dqmap.{module}"), name, None):
                 return found
     raise AttributeError(f"module 'dqmap' has no attribute '{name}'")

@@ -15,10 +15,13 @@ class StepResult:
     result: Result | None = None  # of a step that ran a job
     gates: list[Verdict] = field(default_factory=list)  # the step's own, on the counters of the steps it needs
     seconds: float = 0
+    exit_status: int = 0  # of the error that broke it, if one did
+    plan: dict[str, str] = field(default_factory=dict)  # of a dry run: what it would do
 
     def to_dict(self) -> dict[str, Any]:
         job = self.result.to_dict() if self.result else {}
         gates = [*map(asdict, self.gates), *job.get("gates", ())]
+        job |= {"plan": self.plan} if self.plan else {}
         return job | {"kind": self.kind, "status": self.status, "message": self.message, "gates": gates}
 
 
@@ -31,6 +34,10 @@ class PipelineResult:
     @property
     def passed(self) -> bool:
         return self.status != "failed"
+
+    @property
+    def exit_status(self) -> int:
+        return max([int(not self.passed), *(step.exit_status for step in self.steps.values())])
 
     def to_dict(self) -> dict[str, Any]:
         steps = {name: step.to_dict() for name, step in self.steps.items()}

@@ -1,0 +1,191 @@
+"""A DuckDB query over the outputs of steps, as the input of a job."""
+
+import glob
+import tempfile
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import duckdb
+import pyarrow as pa
+
+from dqmap.config import Invalid
+from dqmap.counters import GOOD
+from dqmap.errors import RunError
+from dqmap.formats.columns import Request
+from dqmap.formats.files import InputFile
+from dqmap.formats.options import OutputOptions
+from dqmap.formats.source import Block, Cursor, Source
+from dqmap.formats.tables import TableReader
+from dqmap.mapper import BatchMapper, Context, Split
+from dqmap.pipeline.database import identifier
+from dqmap.storage import Location
+
+_BATCH_ROWS = 64 << 10
+
+
+def parameters_of(query: str) -> set[str]:
+    """Raises `Invalid` unless it is one SELECT."""
+    with _as_mistake():
+        statements = duckdb.extract_statements(query)
+    if [statement.type for statement in statements] != [duckdb.StatementType.SELECT]:
+        raise Invalid("expected one SELECT; its rows are what the step publishes", "query")
+    return set(statements[0].named_parameters)
+
+
+class Session:
+    """In memory, with a private folder for what does not fit. It downloads no extension."""
+
+    def __init__(self, folder: Path, memory: str, threads: int) -> None:
+        self.scratch = tempfile.TemporaryDirectory(prefix="dqmap-")
+        config: dict[str, str | bool | int | float | list[str]] = {
+            "autoinstall_known_extensions": False,
+            "python_enable_replacements": False,
+            "temp_directory": f"{self.scratch.name}/spill",
+            "memory_limit": memory,
+            "threads": threads,
+        }
+        self.connection = duckdb.connect(config=config)
+        self.connection.execute("set TimeZone = 'UTC'").execute("set enable_progress_bar = false")
+        self.connection.execute("set file_search_path = ?", [str(folder)])
+
+    def close(self) -> None:
+        self.connection.close()
+        self.scratch.cleanup()
+
+    def add_view(
+        self,
+        name: str,
+        parts: Mapping[str, Location],
+        schema: pa.Schema,
+        options: OutputOptions,
+        *,
+        is_empty: bool = False,
+    ) -> None:
+        """`schema` types the columns that the parts hold as text, and stands in for the parts if there are none.
+
+        With `is_empty`, the parts give only their columns.
+        """
+        empty = self.connection.from_arrow((schema or pa.schema({"value": pa.string()})).empty_table())
+        if not (
+            paths := [glob.escape(self._local(name, path, part)) for path, part in parts.items() if part.info().size]
+        ):
+            empty.create_view(name)
+            return
+        types = dict(zip(empty.columns, map(str, empty.types), strict=True)) if schema else {}
+        keys = options.partition_by
+        arguments = f"hive_partitioning = {bool(keys)}" + ", hive_types_autocast = false" * bool(keys)
+        if options.format == "csv":
+            names = [name for name in types if name not in keys]
+            arguments += f", header = {options.header}, all_varchar = true, delim = ',', quote = '\"', escape = '\"'"
+            arguments += ", skip = 0, comment = '', new_line = '\\n'"
+            arguments += f", names = {_texts(names)}" if names and not options.header else ""
+        elif options.format == "jsonl":
+            arguments += ", format = 'newline_delimited'"
+        reader = f"read_{options.format.replace('jsonl', 'json')}({_texts(paths)}, {arguments}"
+        with _as_mistake():
+            found = self.connection.sql(f"from {reader})")
+            held = dict(zip(found.columns, map(str, found.types), strict=True))
+            if options.format == "jsonl" and types:  # left to itself, DuckDB would read a decimal as a float
+                wanted = {name: types.get(name, type) for name, type in held.items() if name not in keys}
+                reader += f", columns = {{{', '.join(f'{_text(n)}: {_text(t)}' for n, t in wanted.items())}}}"
+            columns = [
+                f"cast({identifier(column)} as {types[column]}) as {identifier(column)}"
+                if column in types and (column in keys or options.format == "csv")
+                else identifier(column)
+                for column in dict.fromkeys([*(column for column in types if column in held), *held])
+            ]
+            rows = f"select {', '.join(columns)} from {reader}) where {not is_empty}"
+            self.connection.execute(f"create view {identifier(name)} as {rows}")
+
+    def check_tables(self, query: str, values: Mapping[str, str]) -> None:
+        """Columns that are not declared are unknown as yet, so this looks only for names in the catalog."""
+        try:
+            self.connection.execute(f"describe ({query}\n)", values)
+        except duckdb.CatalogException as error:
+            raise Invalid(f"{_cause(error)} (a query sees the steps in its `needs`)", "query") from None
+        except duckdb.Error:
+            pass
+
+    def source(self, name: str, query: str, values: Mapping[str, str]) -> "QuerySource":
+        with _as_mistake():
+            described = self.connection.execute(f"describe ({query}\n)", values).fetchall()
+            # A sum of integers is a 128-bit integer, which readers would get as a decimal.
+            columns = ", ".join(
+                f"cast(#{place} as bigint)" * (type == "HUGEINT") or f"#{place}"
+                for place, (_, type, *_) in enumerate(described, 1)
+            )
+            names = [column[0] for column in described]
+            if len({name.casefold() for name in names}) < len(names):
+                raise Invalid("two of its columns have the same name; rename one with AS", "query")
+            query = f"from (select {columns} from ({query}\n)) as rows({', '.join(map(identifier, names))})"
+            schema = self.connection.sql(f"{query} limit 0", params=values or None).to_arrow_reader().schema
+        return QuerySource(_Unstored(Location(name, ""), 1, None), self.connection, query, values, schema)
+
+    def _local(self, view: str, path: str, part: Location) -> str:
+        if part.is_local:
+            return part.path
+        (copy := Path(self.scratch.name, view, path)).parent.mkdir(parents=True, exist_ok=True)
+        part.copy_to(Location.of(copy))
+        return str(copy)
+
+
+@dataclass(frozen=True)
+class _Unstored(InputFile):
+    codec = None
+
+    def has_changed(self) -> bool:
+        return False
+
+
+class QuerySource(Source):
+    def __init__(
+        self,
+        file: InputFile,
+        connection: duckdb.DuckDBPyConnection,
+        query: str,
+        values: Mapping[str, str],
+        schema: pa.Schema,
+    ) -> None:
+        self.file, self.connection, self.query, self.values = file, connection, query, values
+        self.table = TableReader(schema, Request())
+        self.schema = self.table.schema
+
+    def splits(self, size: int) -> list[Split]:
+        return [Split(self.file.name, 0, self.file.size)]
+
+    def read(self, split: Split, cursor: Cursor) -> Iterator[Block]:
+        try:
+            for batch in self.connection.sql(self.query, params=self.values or None).to_arrow_reader(_BATCH_ROWS):
+                yield self.table.block(batch, cursor.lines)
+                cursor.lines += batch.num_rows
+        except (duckdb.Error, OSError) as error:
+            raise RunError(f"the query failed: {_cause(error)}") from None
+        cursor.ended = split.end
+
+
+class RowsMapper(BatchMapper):
+    def map_batch(self, batch: pa.RecordBatch, ctx: Context) -> None:
+        ctx.count(GOOD, batch.num_rows)
+        ctx.write(batch)
+
+
+@contextmanager
+def _as_mistake() -> Iterator[None]:
+    try:
+        yield
+    except duckdb.Error as error:
+        raise Invalid(_cause(error), "query") from None
+
+
+def _cause(error: Exception) -> str:
+    return " ".join(str(error).partition("\n\nLINE")[0].split())
+
+
+def _text(text: str) -> str:
+    return "'" + text.replace("'", "''") + "'"
+
+
+def _texts(texts: list[str]) -> str:
+    return f"[{', '.join(map(_text, texts))}]"

@@ -1,0 +1,104 @@
+"""`sql` steps that load a table, on SQLite and on a real PostgreSQL."""
+
+import itertools
+import os
+import shutil
+import socket
+import subprocess
+import tempfile
+from importlib import import_module
+from importlib.util import find_spec
+from pathlib import Path
+
+import pytest
+
+import dqmap
+from pipelines import arrive, pipeline
+
+PASSWORD = "pa/ss@word"
+_names = itertools.count()
+
+
+def require(found, what):
+    if not found:
+        (pytest.fail if os.environ.get("DQMAP_REQUIRE_SERVERS") == "1" else pytest.skip)(f"{what} is not installed")
+
+
+@pytest.fixture(scope="module")
+def postgres():
+    """The port of a server on the loopback interface."""
+    programs = max(Path("/usr/lib/postgresql").glob("*/bin"), default=None)
+    require(programs and (programs / "initdb").exists(), "Debian's postgresql")
+    user = {"user": "postgres"} if os.geteuid() == 0 else {}
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        port = probe.getsockname()[1]
+    with tempfile.TemporaryDirectory() as folder:
+
+        def call(program, *arguments):
+            command = [programs / program, "-D", "data", *arguments]
+            subprocess.run(command, check=True, cwd=folder, stdout=subprocess.DEVNULL, timeout=100, **user)
+
+        Path(folder, "password").write_text(PASSWORD)
+        for path in (folder, Path(folder, "password")) if user else ():
+            shutil.chown(path, "postgres")
+        call("initdb", "--no-sync", "-U", "loader", "-A", "password", "--pwfile", "password", "-E", "UTF8")
+        call("pg_ctl", "-l", "log", "-o", f"-h 127.0.0.1 -p {port} -k '' -F", "start")
+        try:
+            yield port
+        finally:
+            call("pg_ctl", "-m", "immediate", "stop")
+
+
+@pytest.fixture(params=["sqlite", "postgresql"])
+def database(request, monkeypatch):
+    """Runs a statement. Its `target` is what a step says to load a new table."""
+    require(find_spec(driver := f"adbc_driver_{request.param}"), driver)
+    written = uri = "shop.db"
+    if request.param == "postgresql":
+        monkeypatch.setenv("SECRET", PASSWORD)
+        written = f"postgresql://loader:${{env.SECRET}}@127.0.0.1:{request.getfixturevalue('postgres')}/postgres"
+        uri = written.replace("${env.SECRET}", "pa%2Fss%40word")
+    table = f'Sales "{next(_names)}"; --'
+
+    def execute(statement):
+        connect = import_module(f"{driver}.dbapi").connect
+        with connect(uri, autocommit=True) as connection, connection.cursor() as cursor:
+            cursor.execute(statement.replace("TABLE", '"' + table.replace('"', '""') + '"'))
+            return cursor.fetchall() if statement.startswith("select") else None
+
+    execute.target = {"database": written, "table": table}
+    return execute
+
+
+def load(database, query="select * from orders", gates=(), **options):
+    step = {"needs": "orders", "gates": list(gates), "sql": {"query": query, **database.target, **options}}
+    return dqmap.run(pipeline({"load": step})).steps["load"]
+
+
+def test_modes(database):
+    arrive("a.csv", [1, 2])
+    query = "select id, 1.25 as price, date '2026-03-04' as day, null::text as note from orders"
+    counts = []
+    for options in ({}, {}, {"mode": "append"}, {"mode": "overwrite"}):
+        counts.append((load(database, query, **options).status, len(database("select id from TABLE"))))
+    assert counts == [("passed", 2), ("failed", 2), ("passed", 4), ("passed", 2)]
+    assert [*map(str, database("select * from TABLE order by id")[0])] == ["1", "1.25", "2026-03-04", "None"]
+
+
+def test_a_load_is_all_or_nothing(database):
+    database("create table TABLE (extra text default 'x', amount real, id integer check (id < 10))")
+    arrive("a.csv", [1])
+    assert load(database, mode="overwrite").status == "passed"
+    arrive("b.csv", [2, 10])
+    broken = load(database, mode="overwrite")
+    gated = load(database, "from orders where id < 10", [{"metric": "rows", "max": 1}], mode="overwrite")
+    assert (broken.exit_status, gated.status, database("select * from TABLE")) == (3, "failed", [("x", 5.0, 1)])
+    assert "word" not in broken.message + "".join(map(Path.read_text, Path(".dqmap").rglob("*.json")))
+
+
+def test_an_incremental_load_takes_each_row_once(database):
+    for ids in ([1, 2], [1, 2], [3]):
+        arrive(f"{ids[0]}.csv", ids)
+        assert load(database, incremental=True).status == "passed"
+    assert database("select id from TABLE order by id") == [(1,), (2,), (3,)]
