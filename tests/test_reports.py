@@ -11,9 +11,6 @@ from hostile import SCRIPT, hostile_job
 from support import ANY_REJECTS, ORDERS_RULES, cli, write
 
 import dqmap
-from dqmap.jobs.result import PastRun
-from dqmap.pipeline.result import PipelineResult, StepResult
-from dqmap.reports.files import Reports
 
 ORDERS = "order_id,item,amount\n1, Chai ,10\n-5,vada,-5\n3,idli\n4,dosa,\n"
 EVERY_REPORT = {"report": "r.html", "junit": "r.xml", "prometheus": "r.prom"}
@@ -83,25 +80,37 @@ def test_the_picture_counts_each_stretch_whatever_the_split_size():
 
 
 def test_trends_appear_with_history():
-    result = dqmap.check(write("a.csv", ORDERS), ORDERS_RULES)
-    result.history = [PastRun("20260301T060000000000-ab", "passed", {"clean": 999, "rejected": 1})]
-    Reports(report="r.html").write(result)
-    page = Page(Path("r.html").read_text())
-    assert "Rows4 after 1,000" in page.text
-    assert "2026-03-01 06:00 UTC: 0.1%, passed" in page.texts("rect")
+    first = report(write("a.csv", "n,m\n" + "1,2\n" * 999 + "3\n"), {"gates": ANY_REJECTS}, "out", run=dqmap.clean)
+    second = report(write("a.csv", ORDERS), {"gates": ANY_REJECTS}, "out", mode="overwrite", run=dqmap.clean)
+    assert "Trends" not in first.text
+    assert "Rows4 after 1,000" in second.text
+    assert "Rejected25% after 0.1%" in second.text
 
 
 def test_a_pipeline_has_its_steps_then_each_job():
-    job = dqmap.check(write("a.csv", ORDERS), ORDERS_RULES)
-    steps = {"orders": StepResult("check", "failed", result=job), "load": StepResult("run", "skipped", "needs orders")}
-    Reports(rejects="r.csv", **EVERY_REPORT).write(PipelineResult("daily.yaml", "failed", steps))
+    write("a.csv", ORDERS)
+    steps = f"orders: {{check: {{input: a.csv, rules: {ORDERS_RULES}}}}}, load: {{needs: [orders], run: ['true']}}"
+    dqmap.run(write("daily.yaml", f"steps: {{{steps}}}"), rejects="r.csv", **EVERY_REPORT)
     page = Page(Path("r.html").read_text())
-    assert page.text.startswith("Failed2 steps: 1 failed, 1 skipped. orders: rejected is 3")
-    assert "skippedloadneeds orders" in page.text
+    assert page.text.startswith("Failed2 steps: 1 failed, 1 skipped. orders")
+    assert "orders: rejected is 3" in page.text and "skippedload" in page.text
     assert page.texts("mark")[:2] == ["amount", "-5"]
     assert len(Path("r.csv").read_text().splitlines()) == 4
-    assert 'name="load"><skipped message="needs orders"' in Path("r.xml").read_text()
+    assert 'name="load"><skipped' in Path("r.xml").read_text()
+    assert 'name="item.required"></testcase>' in Path("r.xml").read_text()
     assert 'dqmap_status{name="r",step="load",status="skipped"} 1' in Path("r.prom").read_text()
+
+
+def test_a_file_that_is_held_back_has_examples_and_no_clean_rows():
+    files = [write("a.csv", "n\n1\n"), write("b.csv", "n\n2\nx\n")]
+    gates = [{"metric": "rejected", "max": 0, "per": "file"}]
+    result = dqmap.clean(
+        files, {"columns": {"n": {"type": "int"}}, "gates": gates}, "out", format="csv", report="r.html"
+    )
+    page = Page(Path("r.html").read_text())
+    assert "BAD_NHeld-back rows" in page.text
+    assert page.texts("mark") == ["n", "x"]
+    assert result.clean["n"].to_pylist() == [1]
 
 
 def test_the_page_stays_small_and_says_what_it_leaves_out():

@@ -25,10 +25,11 @@ Opener = Callable[[InputFile, Request], Source]
 def run_rules(plan: Plan, rules: Rules, settings: Settings) -> Result:
     opened: list[InputFile] = []
     result = run_job(replace(plan, open=partial(_noting, opened, plan.open)), settings)
-    result.checks = rules.checks
     if not (result.published and plan.options.format == "parquet" and not plan.options.partition_by):
         again = replace(settings, progress=None, resume=False)
-        result.find_clean = partial(_clean_rows, opened, plan.open, rules, again, result.tally)
+        names = {split.file for split, _ in result.splits} | {note.file for note in result.errors}  # not held back
+        files = [file for file in opened if file.name in names] or opened
+        result.find_clean = partial(_clean_rows, files, plan.open, rules, again, result.tally)
     return result
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from dqmap.reports.brief import brief
 from dqmap.reports.outline import Run, Section, findings, sections
-from dqmap.reports.text import counted, inert
+from dqmap.reports.text import inert
 
 
 def annotations(run: Run) -> Iterator[str]:
@@ -27,7 +27,7 @@ def _of_section(section: Section, level: str) -> Iterator[str]:
         for outcome, severity in (("rejected", level), ("kept", "warning")):
             for found in findings(job, outcome):
                 for first in found.examples[:1]:
-                    message = f"{counted(found.count, 'row')} {outcome}. The first: {first.message}"
+                    message = f"{found.amount} {outcome}. The first: {first.message}"
                     yield _command(severity, prefix + found.name, message, first.file, first.line)
         yield from (_command("warning", f"{prefix}Warning", note.message, note.file) for note in job.warnings)
     for verdict in section.gates:

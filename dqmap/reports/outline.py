@@ -31,8 +31,12 @@ class Section:
 @dataclass(frozen=True)
 class Finding:
     name: str  # the reason of rejects; else the id of a check or repair
-    count: int
+    count: int  # 0 if all are in files that were held back
     examples: Sequence[Example]
+
+    @property
+    def amount(self) -> str:
+        return counted(self.count, "row") if self.count else "Held-back rows"
 
 
 def sections(run: Run) -> list[Section]:
@@ -59,14 +63,14 @@ def findings(job: Result, outcome: str) -> list[Finding]:
     for example in job.examples:
         if example.outcome == outcome:
             examples.setdefault(example.name, []).append(example)
-    ranked = sorted(counts, key=lambda name: (-counts[name], name))
+    ranked = sorted({*counts, *examples}, key=lambda name: (-counts[name], name))
     return [Finding(name, counts[name], examples.get(name, ())) for name in ranked]
 
 
 def causes(section: Section) -> Iterator[tuple[str, str]]:
     """Why it did not simply pass, the gravest first: a file, metric or step, and what is said of it."""
     if section.message and section.status in ("failed", "warned"):
-        yield section.name, section.message
+        yield f"{section.name}:", section.message
     if section.job:
         yield from ((note.file, f"could not be read: {note.message}") for note in section.job.errors)
     for status in ("failed", "warned"):

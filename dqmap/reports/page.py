@@ -29,7 +29,8 @@ def page(run: Run) -> str:
 
 def _body(run: Run, most: int) -> Iterator[Content]:
     parts = sections(run)
-    why = [(section.name, *cause) for section in parts for cause in causes(section)]
+    gravest_first = sorted(parts, key=lambda section: section.status != "failed")
+    why = [(section.name, *cause) for section in gravest_first for cause in causes(section)]
     yield tag(
         "header",
         tag("h1", run.status.title()),
@@ -48,7 +49,7 @@ def _body(run: Run, most: int) -> Iterator[Content]:
 
 
 def _cause(step: str, subject: str, message: str) -> Markup:
-    place = step and step != subject and [name_of(step), ": "]
+    place = step and subject != f"{step}:" and [name_of(step), ": "]
     return tag("li", place or None, name_of(subject), " ", said(message))
 
 

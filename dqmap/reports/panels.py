@@ -107,7 +107,7 @@ def _finding(job: Result, outcome: str, most: int, finding: Finding) -> Markup:
     share = f"{percent(finding.count, whole)} of {'rejects' if outcome == 'rejected' else 'clean rows'}"
     return tag(
         "article",
-        _heading(finding.name, counted(finding.count, "row"), share),
+        _heading(finding.name, finding.amount, share if finding.count else ""),
         charts.shares({outcome: finding.count}, whole),
         _counts(causes, most),
         _examples(_varied(finding.examples), _failure),
@@ -165,7 +165,7 @@ def _value(text: str | None) -> Markup:
 def _repair(finding: Finding) -> Markup:
     distinct = {(one.value, one.repaired_to): one for one in reversed(finding.examples)}
     examples = [one for one in finding.examples if distinct[one.value, one.repaired_to] is one]
-    return tag("article", _heading(finding.name, counted(finding.count, "row")), _examples(examples, _change))
+    return tag("article", _heading(finding.name, finding.amount), _examples(examples, _change))
 
 
 def _change(example: Example) -> Markup:

@@ -42,7 +42,8 @@ def summary(run: "Run") -> Iterator[str]:
             return
         lines += [f"\n{inert(_ending(job))}"] if job and job.output else []
         name = typer.style(inert(section.name), bold=True)
-        yield f"{_status(section.status)}  {name}  {inert(section.message)}".rstrip()
+        message = "\n    ".join(map(inert, section.message.split("\n")))
+        yield f"{_status(section.status)}  {name}  {message}".rstrip()
         yield from (f"    {line}".rstrip() for text in lines for line in text.split("\n"))
         yield ""
     yield f"{_status(run.status, str.upper)}: {headline(run)}"
