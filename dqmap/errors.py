@@ -36,6 +36,8 @@ def is_hopeless(error: BaseException) -> bool:
 def describe_os_error(error: OSError) -> str:
     if not error.errno:
         return str(error)
+    if is_hopeless(error):
+        return f"{os.strerror(error.errno)}; a job needs room in its work folder (--work-dir) and beside its output"
     place = f" ({error.filename})" if error.filename else ""
     detail = "" if error.strerror == os.strerror(error.errno) else f": {error.strerror}"
     return f"{os.strerror(error.errno)}{place}{detail}"

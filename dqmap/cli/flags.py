@@ -11,7 +11,7 @@ from dqmap.errors import UsageError
 from dqmap.reports.terminal import progress_bar
 from dqmap.startup import load_arrow, reuse_memory
 
-Inputs = Annotated[list[str], typer.Argument(metavar="INPUT...", help="Files, folders, globs or URIs; - for a pipe.")]
+Inputs = Annotated[list[str], typer.Argument(metavar="INPUT", help="Files, folders, globs or URIs; - for a pipe.")]
 Output = Annotated[str, typer.Option("-o", "--output", metavar="OUT", help="The folder to publish.")]
 Format = Annotated[str | None, typer.Option(metavar="parquet|csv|jsonl", help="Of the parts. Default: parquet.")]
 Mode = Annotated[str | None, typer.Option(metavar="overwrite|append", help="What to do if OUT is not empty.")]

@@ -23,6 +23,7 @@ from dqmap.mapper import Failure, Split
 
 BLOCK_BYTES = 4 << 20
 WIDE_BLOCK_BYTES = 12 << 20  # work is per column and block, so a wide file needs more rows in each
+BLOCK_MARKS = 1_600_000  # separators and quotes, with a line counted as four
 # Read past a block, so that its last record is seldom cut; and before a split, to find its first record.
 MARGIN_BYTES = 64 << 10
 _WHOLE_STREAM = 1 << 62
@@ -129,20 +130,44 @@ class LineSource(Source):
         """The records that start in `[position, end)`, a block at a time, and whether their data ends the file."""
         if not can_seek(self.file, self.options.encoding):
             window.read(0, position)
-        margin, block_bytes = MARGIN_BYTES, max(BLOCK_BYTES, min(len(self.schema) << 14, WIDE_BLOCK_BYTES))
+        largest = max(BLOCK_BYTES, min(len(self.schema) << 14, WIDE_BLOCK_BYTES))
+        margin, block_bytes = MARGIN_BYTES, largest
         while position < end:
             wanted = min(block_bytes, end - position)
             data, final = window.read(position, wanted + margin)
             if not data:
                 return
+            block_bytes = min(largest, self._bytes_that_fit(data))
+            if 5 * block_bytes < 4 * wanted:
+                continue  # read again, and less
             records = cut(data, self.dialect, final=final).before(wanted)
             if len(data) > MAX_RECORD and _longest(records) > MAX_RECORD:
                 raise UnreadableFile(f"a line is longer than the limit of {MAX_RECORD >> 20} MiB; is this text?")
+            if not len(records) and self._stays_open(records, window, position):
+                records, final = cut(data[: records.marks.line_starts[1]], self.dialect, final=True), False
             if len(records):
                 yield records, final
                 position, margin = position + records.size, MARGIN_BYTES
             else:
                 margin = min(8 * margin + wanted, MAX_RECORD + MARGIN_BYTES)
+
+    def _bytes_that_fit(self, data: bytes) -> int:
+        """Memory goes by lines and fields, not bytes, so text that is dense with them needs smaller blocks."""
+        sample = b"".join(data[at : at + 256] for at in range(0, len(data), len(data) // 32 + 256))
+        lines = max(sample.count(b"\n"), sample.count(b"\r"))
+        marks = sum(sample.count(mark[:1]) for mark in (self.dialect.delimiter, self.dialect.quote) if mark)
+        return BLOCK_MARKS * len(sample) // (4 * lines + marks + 1)
+
+    def _stays_open(self, records: Records, window: TextWindow, position: int) -> bool:
+        """Whether the first record's open quote is sure not to close. Lines with no quote need no look to tell."""
+        lines = records.data[: records.marks.line_starts[-1]]
+        if not lines or len(lines) > MAX_RECORD:
+            return False
+        ahead, _ = window.read(position, MAX_RECORD + MARGIN_BYTES)
+        if (quote := ahead.find(self.dialect.quote, len(lines))) < 0:
+            return True
+        start = max(len(lines), *(ahead.rfind(line_end, 0, quote) + 1 for line_end in (b"\n", b"\r")))
+        return 0 in cut(lines + ahead[start : quote + MARGIN_BYTES], self.dialect, final=False).unclosed
 
     def _block(self, records: Records, final: bool, window: TextWindow, cursor: Cursor) -> Block:
         sorting = Sorting(records, np.ones(len(records), bool), len(records))

@@ -102,6 +102,8 @@ class Execution:
         writers = {f"part-m-{index:05}": mapped.result.outputs for index, mapped in enumerate(self.mapped)}
         writers |= {f"part-r-{index:05}": reduced.outputs for index, reduced in enumerate(self.reduced)}
         shares = {name: outputs[output] for name, outputs in writers.items() if output in outputs}
+        if self.job.options_for(output).partition_by:  # a part with no rows has no folder to go in
+            shares = {name: share for name, share in shares.items() if share.rows} or dict(list(shares.items())[:1])
         if shares and not any(share.spill for share in shares.values()):
             return shares
         scratch, schema = self.job.scratch, merge_schemas([base, *(share.schema for share in shares.values())])

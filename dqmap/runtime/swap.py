@@ -11,6 +11,7 @@ from contextlib import contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
 
+from dqmap.errors import RunError
 from dqmap.runtime.commit import SUCCESS, Target, exclusive
 from dqmap.runtime.driver import Driver
 from dqmap.storage import Location
@@ -72,6 +73,8 @@ class SwapTarget(Target):
 def _link(source: Path, target: Path) -> None:
     try:
         target.hardlink_to(source)
+    except FileExistsError:
+        raise RunError(f"this disk cannot tell {target.parent.name} from a folder in other letter case") from None
     except OSError:  # another file system, or one without links
         shutil.copyfile(source, target)
 
