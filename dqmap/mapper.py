@@ -55,7 +55,6 @@ class Spelling:
     """How a file writes its values, as far as its format shows."""
 
     delimiter: str = ","
-    decimal_mark: str | None = None  # if the format fixes it, as JSON does
 
 
 @dataclass

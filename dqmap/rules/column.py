@@ -16,7 +16,7 @@ from dqmap.mapper import Change, Failure
 from dqmap.rules.causes import causes_of
 from dqmap.rules.cells import Cells
 from dqmap.rules.column_spec import ColumnSpec
-from dqmap.rules.kinds import Check, Mask, Notation, Repair, ValueType
+from dqmap.rules.kinds import YAML_NULLS, Check, Mask, Notation, Repair, ValueType
 from dqmap.rules.text import matches_any, trimmed
 from dqmap.rules.typed import by_kind, missing, plain, spelled
 
@@ -42,7 +42,9 @@ class Column:
         if spec.nulls and "" in options.nulls:
             self.nulls += ("",)
         with within("default"):
-            self.default = None if spec.default is None else self.type.literal(spec.default)
+            self.default = (
+                None if spec.default is None or spec.default in YAML_NULLS else self.type.literal(spec.default)
+            )
         self.repairs: list[Repair] = []
         for place, step in enumerate(spec.repair):
             [(key, argument)] = step.given().items()
@@ -131,7 +133,7 @@ class Column:
         start = text = self._without_markers(text)
         changed: dict[str, tuple[Flags, pa.Array, pa.Array]] = {}
         for repair in self.repairs:
-            if (mended := repair.apply(text)) is not text and (differs := flags(pc.not_equal(text, mended))).any():
+            if (mended := repair.apply(text)) is not text and (differs := _differences(text, mended)).any():
                 earlier, before, _ = changed.get(repair.key, (differs, text, mended))  # a row counts once per id
                 changed[repair.key], text = (earlier | differs, before, mended), mended
         for key, change in changed.items():
@@ -181,6 +183,11 @@ def _bound_type(spec: ColumnSpec) -> ValueType:
         if owners and spec.type not in owners:
             raise Invalid(f"applies to the type {' or '.join(owners)}, and this column's type is {spec.type}", key)
     return ValueType.kinds[spec.type](spec)
+
+
+def _differences(before: pa.Array, after: pa.Array) -> Flags:
+    differs = flags(pc.not_equal(before, after))
+    return differs | (missing(after) & ~missing(before)) if after.null_count > before.null_count else differs
 
 
 def _before_and_after(before: Cells, after: Cells, row: int) -> tuple[str | None, str | None]:

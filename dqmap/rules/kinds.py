@@ -28,10 +28,11 @@ class Notation:
 
     @classmethod
     def of(cls, options: InputOptions, spelling: Spelling) -> "Notation":
-        return cls(spelling.decimal_mark or options.decimal_mark, spelling.delimiter)
+        return cls(options.decimal_mark, spelling.delimiter)
 
 
 POINT = Notation(".")  # that of rules files, and of numbers that a program wrote
+YAML_NULLS = ("null", "~")  # where a rule would write them into the data, they mean null and not that text
 
 
 class Kind(ABC):

@@ -12,7 +12,7 @@ from pydantic import Field, NonNegativeInt
 from dqmap.arrays import arrow_flags, text_buffers, without
 from dqmap.config import Invalid, Model
 from dqmap.errors import UsageError
-from dqmap.rules.kinds import Mask
+from dqmap.rules.kinds import YAML_NULLS, Mask
 from dqmap.rules.shapes import from_buffers
 from dqmap.rules.text import is_ascii
 from dqmap.rules.typed import missing
@@ -60,7 +60,9 @@ class Redact(Mask):
     argument = str | None
 
     def __init__(self, argument: str | None) -> None:
-        self.text = "***" if argument is None else argument
+        if argument in ("false", "False"):
+            raise Invalid("to leave the values as they are, remove `mask`")
+        self.text = "***" if argument is None or argument in ("true", "True", *YAML_NULLS) else argument
 
     def apply(self, text: pa.Array) -> pa.Array:
         return without(pa.repeat(self.text, len(text)), missing(text))

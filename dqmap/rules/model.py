@@ -38,6 +38,9 @@ def _keys(given: Any) -> Any:
     return [given] if is_one or isinstance(given, str) else given
 
 
+Columns = Annotated[dict[str, Annotated[ColumnSpec, _short_for("type")]], BeforeValidator(_names)]
+
+
 class LayoutSpec(Model):
     order: tuple[str | None, ...] = Field((), description="The file's first columns, in order. `''` is any column.")
     min_columns: NonNegativeInt | None = Field(None, description="The file has this many columns or more.")
@@ -60,7 +63,7 @@ class LookupSpec(Model):
     key: Annotated[dict[str, str | None], BeforeValidator(_names)] = Field(
         min_length=1, description="The row's column or columns; or `{row's name: file's name}` where those differ."
     )
-    add: Annotated[dict[str, ColumnSpec], BeforeValidator(_names)] = Field(
+    add: Columns = Field(
         default_factory=dict, description="The file's columns to add to the row: names, or names with column keys."
     )
     input: InputOptions = Field(default_factory=InputOptions, description="How to read the file.")
@@ -102,7 +105,10 @@ class RulesSpec(Model):
     version: Literal["1"] = Field("1", description="Of the rule language.")
     input: InputOptions = Field(default_factory=InputOptions, description="How to read the files.")
     layout: LayoutSpec = Field(default_factory=LayoutSpec, description="For files whose column order or count matters.")
-    columns: dict[str, ColumnSpec] = Field(default_factory=dict, description="Types, repairs, checks and masks.")
+    columns: Columns = Field(
+        default_factory=dict,
+        description="Types, repairs, checks and masks. `qty: int` is short for `qty: {type: int}`.",
+    )
     lookups: dict[str, LookupSpec] = Field(default_factory=dict, description="Joins with small files, by name.")
     compute: Annotated[dict[str, str], BeforeValidator(_whole_sql)] = Field(
         default_factory=dict, description="A SQL expression for each column to work out."

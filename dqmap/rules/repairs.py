@@ -9,7 +9,7 @@ from pydantic import Field, model_validator
 
 from dqmap.arrays import text_bytes
 from dqmap.config import Invalid, Model, within
-from dqmap.rules.kinds import Repair
+from dqmap.rules.kinds import YAML_NULLS, Repair
 from dqmap.rules.text import checked_pattern, has_byte, is_ascii, mended_where, trimmed
 
 if TYPE_CHECKING:
@@ -151,14 +151,14 @@ class Extract(Repair):
 
 
 class Map(Repair):
-    """Replaces whole values: `{map: {ok: paid, n.a.: ''}}`."""
+    """Replaces whole values: `{map: {ok: paid, n.a.: null}}`."""
 
     key = "map"
     argument = dict[str, str | None]
 
     def __init__(self, argument: dict[str, str | None], column: "ColumnSpec") -> None:
         self.old = pa.array(list(argument), pa.string())
-        self.new = pa.array([value or "" for value in argument.values()], pa.string())
+        self.new = pa.array([None if new in YAML_NULLS else new for new in argument.values()], pa.string())
 
     def apply(self, text: pa.Array) -> pa.Array:
         return _mapped(text, self.old, self.new)
@@ -205,12 +205,12 @@ class Nearest(Repair):
             fewest = edits.min(axis=0)
             is_clear = (fewest <= self.edits) & ((edits == fewest).sum(axis=0) == 1)
             places.append(pa.array(edits.argmin(axis=0), mask=~is_clear))
-        return _mapped(text, strays, self.settled.take(pa.concat_arrays(places)))
+        return _mapped(text, strays, pc.coalesce(self.settled.take(pa.concat_arrays(places)), strays))
 
 
 def _mapped(text: pa.Array, old: pa.Array, new: pa.Array) -> pa.Array:
     places = pc.index_in(text, old)
-    return text if places.null_count == len(text) else pc.coalesce(new.take(places), text)
+    return text if places.null_count == len(text) else pc.if_else(places.is_valid(), new.take(places), text)
 
 
 def _can_rewrite(pattern: str, rewrite: str) -> bool:

@@ -33,8 +33,8 @@ def plain(values: pa.Array) -> pa.Array:
     if pa.types.is_run_end_encoded(type):
         return plain(pc.run_end_decode(values))
     if isinstance(type, pa.BaseExtensionType):
-        if type.extension_name == "arrow.uuid":
-            return pa.array([value and str(value) for value in values.to_pylist()], pa.string())
+        if type == pa.uuid():
+            return as_text(values)
         return plain(values.storage).cast(pa.bool_()) if type.extension_name == "arrow.bool8" else plain(values.storage)
     if pa.types.is_large_string(type) or pa.types.is_string_view(type) or pa.types.is_null(type):
         return values.cast(pa.string())

@@ -73,3 +73,16 @@ nearest:
   repairs: {a.trim: 2, a.nearest: 1}
 nearest_needs_in: {csv: "a\nx\n", rules: "columns: {a: {repair: [{nearest: 1}]}}", exit: 2, says: ["`in`"]}
 unknown_repair: {csv: "a\nx\n", rules: "columns: {a: {repair: [colapse_spaces]}}", exit: 2, says: [collapse_spaces]}
+null_in_a_rule_is_never_written_as_text:
+  csv: "id,a,n,b\n1,gone,none,\n2,lost,7,x\n3,void,8,\n4,kept,9,\n"
+  rules: |
+    input: {nulls: [N/A]}
+    columns:
+      id: int
+      a: {repair: [{map: {gone: null, lost: ~, void: }}, upper]}
+      n: {type: int, repair: [{map: {none: null}}], default: null}
+      b: {nulls: [""], default: null}
+  rows: [["1", null, null, null], ["2", null, "7", x], ["3", null, "8", null], ["4", KEPT, "9", null]]
+  repairs: {a.map: 3, a.upper: 1, n.map: 1}
+redact_true_is_no_replacement: {csv: "a\nx\n", rules: "columns: {a: {mask: {redact: true}}}", rows: [["***"]]}
+redact_false: {csv: "a\nx\n", rules: "columns: {a: {mask: {redact: false}}}", exit: 2, says: ["remove `mask`"]}

@@ -205,3 +205,9 @@ values_outside_a_functions_domain:
   rules: "columns: {doc: , n: {type: int}}\ncompute:\n  a: doc ->> 'a'\n  digits: log(n)"
   rows: [['{"a": 1}', "100", "1", "2.0"], [null, null, null, null]]
   failures: {a.compute: 1, digits.compute: 1}
+a_type_alone_declares_a_column:
+  csv: "id,item\n01,chai\n"
+  beside: {menu.csv: "item,price\nchai,015\n"}
+  rules: "columns: {id: int, item: string}\nlookups: {menu: {file: menu.csv, key: item, add: {price: int}}}"
+  rows: [["1", chai, "15"]]
+a_list_declares_text_columns: {csv: "a,b\n01,2\n", rules: "columns: [b, a]", rows: [["2", "01"]]}
