@@ -3,6 +3,8 @@
 import gzip
 import json
 
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 import yaml
 from support import cli, rows, write
@@ -116,3 +118,16 @@ def test_the_command():
     write("draft.yaml", cli("init", "in.csv", "--encoding", "cp1252").stdout)
     assert dqmap.check("in.csv", "draft.yaml").passed
     assert "a: {type: int" in cli("init", "-", input="a\n1\n").stdout
+
+
+def test_stored_types_are_not_narrowed_to_the_sample():
+    types = {
+        "weight": pa.float64(),
+        "price": pa.decimal128(25, 4),
+        "seen": pa.timestamp("us"),
+        "paid": pa.timestamp("us", "Asia/Kolkata"),
+    }
+    columns = {"weight": [1.0, 2.0], "price": [1, 2], "seen": [0, 0], "paid": [None, None]}
+    pq.write_table(table := pa.table(columns, pa.schema(types)), "in.parquet")
+    drafted("in.parquet")
+    assert pq.read_table("out").equals(table)

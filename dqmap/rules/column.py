@@ -125,6 +125,18 @@ class Column:
         if self.spec.on_fail == "clear" and not self.spec.required:
             reading.cells = reading.cells.holding(without(values, failed))
 
+    def accepts(self, text: pa.Array, notation: Notation) -> Flags:
+        """Which values pass, without the cost of saying why the others do not. `default` is not applied."""
+        cells = Cells(text)
+        text = self._repaired(text, Reading(cells, cells, np.zeros(len(text), bool)))
+        values = (
+            self.type.parse(text, notation) if text.null_count < len(text) else pa.nulls(len(text), self.type.arrow)
+        )
+        passes = ~missing(values)
+        for check in self.checks:
+            passes &= flags(check.passes(values))
+        return passes if self.spec.required else passes | missing(text)
+
     def masked(self, cells: Cells) -> Cells:
         """As they go to the output."""
         return cells.holding(self.mask.apply(spelled(cells.values))) if self.mask else cells

@@ -25,7 +25,9 @@ def draft_rules(inputs: Sequence[Address], given: dict[str, str]) -> str:
     notation = Notation.of(options, sample.spelling)
     mark = None if notation.decimal_mark else decimal_mark(sample.columns.values(), notation)
     notation = Notation(notation.decimal_mark or mark, notation.delimiter)
-    guesses = {name: guess_column(name, values, notation) for name, values in sample.columns.items()}
+    guesses = {
+        name: guess_column(name, values, notation, sample.types.get(name)) for name, values in sample.columns.items()
+    }
     settings = options.model_dump(exclude_defaults=True) | ({"decimal_mark": mark} if mark else {})
     if sample.has_header and reads_as_data(guesses, notation):
         settings["header"] = False
@@ -39,9 +41,6 @@ def draft_rules(inputs: Sequence[Address], given: dict[str, str]) -> str:
                 guesses[name].keys["optional"] = True
     for name in sample.sometimes & guesses.keys():
         guesses[name].keys["optional"] = True
-    for name, zone in sample.zones.items():
-        if guesses[name].keys.get("type") == "timestamp":
-            guesses[name].keys["timezone"] = zone
     # Other titles are told from rows by failing these rules.
     if sample.titles and ("header" in settings or not any({"type", "required"} <= {*g.keys} for g in guesses.values())):
         settings["skip_lines"] = sample.titles

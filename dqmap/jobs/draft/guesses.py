@@ -1,9 +1,11 @@
 """What one column's sample suggests. Every guess is tried with the rules' own readers."""
 
+import json
 import re
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -13,10 +15,10 @@ import pyarrow.compute as pc
 from dqmap.arrays import Flags, flags
 from dqmap.formats.options import InputOptions
 from dqmap.rules.causes import USUAL_MARKERS
-from dqmap.rules.cells import Cells
 from dqmap.rules.column import Column
 from dqmap.rules.column_spec import ColumnSpec
 from dqmap.rules.kinds import Notation
+from dqmap.rules.numbers import MAX_PRECISION
 from dqmap.rules.text import has_byte, trimmed
 
 Keys = dict[str, Any]
@@ -53,16 +55,29 @@ class Guess:
     questions: list[str] = field(default_factory=list)
 
 
-def guess_column(name: str, values: pa.Array, notation: Notation) -> Guess:
-    return _Profile(name, values, notation).guess()
+def guess_column(name: str, values: pa.Array, notation: Notation, stored: pa.DataType | None = None) -> Guess:
+    """`stored` is the type that the files give the column."""
+    return _Profile(name, values, notation).guess(_keys_of(stored) if stored else {})
+
+
+def _keys_of(stored: pa.DataType) -> Keys:
+    """For the types that a sample's text would narrow: a float that is whole in the sample need not always be."""
+    if pa.types.is_floating(stored):
+        return {"type": "float"}
+    if pa.types.is_decimal(stored) and 0 <= stored.scale <= stored.precision <= MAX_PRECISION:
+        return {"type": "decimal", "scale": stored.scale, "precision": stored.precision}
+    if pa.types.is_timestamp(stored):
+        return {"type": "timestamp"} | ({"timezone": stored.tz} if stored.tz else {})
+    return {}
 
 
 def decimal_mark(columns: Iterable[pa.Array], notation: Notation) -> str | None:
     """The mark that the numbers show, if some of them cannot be read without it."""
+    columns = [values for values in columns if has_byte(values, ",", ",") or has_byte(values, ".", ".")]
+    if notation.marks == "." and not any(has_byte(values, ",", ",") for values in columns):
+        return None
     votes, needed = Counter[str](), False
     for values in columns:
-        if not has_byte(values, ",", "."):
-            continue
         profile = _Profile("", values, notation)
         point, comma = (profile.reads({"type": "float"}, Notation(mark)) for mark in ".,")
         if profile.enough(point | comma):
@@ -82,13 +97,12 @@ def reads_as_data(guesses: Mapping[str, Guess], notation: Notation) -> bool:
 
 
 def _passes(values: pa.Array, keys: Keys, notation: Notation) -> Flags:
-    column = Column("", ColumnSpec.model_validate(keys), InputOptions())
-    reading = column.read(Cells(values), notation)
-    column.check(reading)
-    passes = np.ones(len(values), bool)
-    for failure in reading.failures:
-        passes[failure.rows] = False
-    return passes
+    return _column(json.dumps(keys)).accepts(values, notation)
+
+
+@lru_cache(maxsize=256)
+def _column(keys: str) -> Column:
+    return Column("", ColumnSpec.model_validate(json.loads(keys)), InputOptions())
 
 
 class _Profile:
@@ -102,17 +116,20 @@ class _Profile:
         self.distinct, self.counts = counts.field("values"), counts.field("counts").to_numpy()
         self.total = int(self.counts.sum())
         self.result = Guess(np.zeros(len(values), bool))
+        self._read: dict[tuple[str, Notation], Flags] = {}
 
-    def guess(self) -> Guess:
+    def guess(self, stored: Keys) -> Guess:
         guess = self.result
-        if not self.total:
+        if not self.total and not stored:
             guess.notes.append("empty in the sample")
             return guess
-        if keys := self._typed():
+        if stored.get("type") == "timestamp" and self._matching(r"\.\d{6}\d*[1-9]").any():
+            stored["scale"] = 9
+        if keys := stored or self._typed():
             keys |= {"nulls": self.markers} if self.markers else {}
         else:
             keys = self._text()
-        if not flags(pc.is_in(self.bare, pa.array(["", *keys.get("nulls", ())]))).any():
+        if self.total and not flags(pc.is_in(self.bare, pa.array(["", *keys.get("nulls", ())]))).any():
             keys["required"] = True
         guess.failing = ~_passes(self.values, keys, self.notation)
         if failing := int(guess.failing.sum()):
@@ -126,7 +143,10 @@ class _Profile:
         return guess
 
     def reads(self, keys: Keys, notation: Notation | None = None) -> Flags:
-        return _passes(self.distinct, keys, notation or self.notation)
+        notation = notation or self.notation
+        if (question := (repr(keys), notation)) not in self._read:
+            self._read[question] = _passes(self.distinct, keys, notation)
+        return self._read[question]
 
     def enough(self, passing: Flags) -> bool:
         """Whether the values that do not pass are few enough to be dirt."""
@@ -143,13 +163,12 @@ class _Profile:
 
     def _typed(self) -> Keys | None:
         # A lone Y or F is as likely a grade or a sex.
-        if self.enough(self.reads({"type": "bool"}) & self._matching(r"^\D")) and self.enough(
-            self._matching(r"\w\w") | (len(self.distinct) > 1)
-        ):
+        words = self._matching(r"^\D" if len(self.distinct) > 1 else r"^\D\w")
+        if self.enough(words) and self.enough(words & self.reads({"type": "bool"})):
             return {"type": "bool"}
         if not self.enough(self._matching(r"\d")):
             return None
-        keys = self._dated() if self.words & _TIMELY or not self.enough(self._matching(r"^\d+$")) else None
+        keys = self._dated() if self.words & _TIMELY or not self.enough(self._matching(r"^-?\d+([.,]\d+)?$")) else None
         return keys if keys or self.result.questions or self._is_code() else self._number()
 
     def _is_code(self) -> bool:
@@ -168,6 +187,8 @@ class _Profile:
             floats, ints = (self.reads({"type": type} | repair) for type in ("float", "int"))
             if self.notation.delimiter != ",":
                 ints &= floats  # that 1.234 could be an int does not show that it is one
+            if floats.all():
+                return self._number_type(floats, ints, repair) | repair
             either = np.logical_or(*(self.reads({"type": "float"} | repair, Notation(mark)) for mark in ".,"))
             if not repair and self.reads({"type": "float", "repair": ["money"]})[~either].any():
                 continue

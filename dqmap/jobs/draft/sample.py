@@ -40,7 +40,7 @@ class Sample:
     rows: int = 0
     columns: dict[str, pa.Array] = field(default_factory=dict)
     sometimes: set[str] = field(default_factory=set)  # the columns that some files lack
-    zones: dict[str, str] = field(default_factory=dict)  # of the timestamps that have one
+    types: dict[str, pa.DataType | None] = field(default_factory=dict)  # as stored; None where files differ
     broken: Counter[str] = field(default_factory=Counter)  # scaled to the rows that were taken
 
 
@@ -67,6 +67,8 @@ def _sample(files: Sequence[InputFile], options: InputOptions) -> Sample:
         except UnreadableFile as error:
             raise UnreadableFile(f"{file.name}: {error}") from None
         tables.append(pa.table(dict.fromkeys(source.schema.names, pa.array([], pa.string()))))
+        for each in source.schema:
+            sample.types[each.name] = each.type if sample.types.get(each.name, each.type) == each.type else None
         for block in blocks:
             batch = block.batch
             most = max(MAX_CELLS // (len(files) * len(blocks) * max(batch.num_columns, 10)), 20)
@@ -75,7 +77,6 @@ def _sample(files: Sequence[InputFile], options: InputOptions) -> Sample:
             if len(batch) > most:  # half are neighbours, to show repeated keys
                 rest = np.random.default_rng(0).choice(len(batch) - most // 2, most // 2, replace=False) + most // 2
                 batch = batch.take(np.append(np.arange(most // 2), np.sort(rest)))
-            sample.zones |= {each.name: each.type.tz for each in batch.schema if getattr(each.type, "tz", None)}
             tables.append(pa.table({name: spelled(batch[name]) for name in batch.schema.names}))
     table = pa.concat_tables(tables, promote_options="default")
     if not sample or not table.num_columns:
