@@ -161,3 +161,37 @@ def test_a_data_contract(more, status):
 def test_refusals(content, says):
     with pytest.raises(dqmap.UsageError, match=says):
         import_rules(write("other.yaml", content))
+
+
+def test_null_in_a_contract_is_an_absent_key():
+    contract = """
+apiVersion: v3.0.2
+kind: DataContract
+schema:
+  - name: staff
+    quality: null
+    properties:
+      - {name: id, physicalName: null, logicalType: integer, logicalTypeOptions: null, classification: null,
+         primaryKey: true, primaryKeyPosition: null, unique: true}
+      - name: code
+        physicalName: ~
+        logicalTypeOptions: {pattern: null}
+        quality:
+          - {metric: invalidValues, arguments: {validValues: [NO, 007, "null", null]}, mustBe: 0, mustNotBe: null}
+          - {metric: missingValues, arguments: {missingValues: [null, "", "null"]}, mustBeLessThan: 2}
+"""
+    file = write("staff.yaml", contract)
+    assert "sensitive" not in import_rules(file).text
+    statuses = {"3,null": "passed", "3,7": "failed", "3,null\n4,": "failed", "2,NO": "failed"}
+    assert {more: judged(file, f"id,code\n1,NO\n2,007\n{more}\n").status for more in statuses} == statuses
+
+
+def test_a_foreign_key_is_read_in_its_own_dialect():
+    key = {"fields": "town", "reference": {"resource": "towns", "fields": "name"}}
+    resources = [
+        {"name": "shops", "schema": {"fields": [{"name": "town", "format": None}], "foreignKeys": [key]}},
+        {"name": "towns", "path": "towns.csv", "encoding": "cp1252", "dialect": {"delimiter": ":"}},
+    ]
+    write("towns.csv", "name:size\nKöln:1\n".encode("cp1252"))
+    result = judged(write("package.json", json.dumps({"resources": resources})), "town\nKöln\nBonn\n", table="shops")
+    assert (result.records["clean"], result.failures) == (1, {"towns.lookup": 1})

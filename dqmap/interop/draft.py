@@ -163,3 +163,8 @@ def chosen(tables: list[Keys], name: str | None) -> Keys:
     if name not in by_name:
         raise UsageError(f"choose a table with --table; {suggest(name or '', by_name)}")
     return by_name[name]
+
+
+def listed_values(given: list[Any]) -> list[Any]:
+    """Each is bare, or `{value: ...}`. Null is left out, since every check of values lets it pass."""
+    return [item["value"] if isinstance(item, dict) else item for item in given if item is not None]

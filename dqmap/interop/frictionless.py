@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from dqmap.config import Invalid
-from dqmap.interop.draft import Draft, Keys, as_list, chosen, is_true, search_pattern, sql_name
+from dqmap.interop.draft import Draft, Keys, as_list, chosen, is_true, listed_values, search_pattern, sql_name
 
 _TYPES: dict[str, Keys] = {
     "string": {},
@@ -30,7 +30,13 @@ _CONSTRAINTS = {
     "maxLength": "max_length",
 }
 _SPELLINGS = {"trueValues": "true_values", "falseValues": "false_values"}
-_DIALECT = {"delimiter": "delimiter", "quoteChar": "quote", "escapeChar": "escape", "commentChar": "comment"}
+_DIALECT = {
+    "delimiter": "delimiter",
+    "quoteChar": "quote",
+    "escapeChar": "escape",
+    "commentChar": "comment",
+    "header": "header",
+}
 _DIALECT_WITHOUT_EFFECT = (
     "$schema",
     "csvddfVersion",
@@ -47,9 +53,7 @@ def from_table_schema(data: Keys, draft: Draft, table: str | None, folder: Path)
     schema = resource.get("schema", resource)
     if isinstance(schema, str):
         raise Invalid(f"its schema is in another file; import {schema}")
-    if "missingValues" in schema:
-        draft.input["nulls"] = _values(schema["missingValues"])
-    _add_dialect(resource, draft)
+    draft.input |= _input_of(resource, draft)
     for field in schema["fields"]:
         _add_field(field, draft)
     _add_layout(schema.get("fieldsMatch", "exact"), draft)
@@ -81,13 +85,13 @@ def _add_field(field: Keys, draft: Draft) -> None:
             keys["is"] = _FORMS[format]
         elif format != "default":
             raise Invalid(f"its format, {format}, has no equivalent")
-        keys.update({own: _values(field[key]) for key, own in _SPELLINGS.items() if key in field})
+        keys.update({own: listed_values(field[key]) for key, own in _SPELLINGS.items() if key in field})
         if type in ("integer", "number"):
             _add_notation(field, keys, draft)
     if "missingValues" in field:
-        keys["nulls"] = _values(field["missingValues"])
+        keys["nulls"] = listed_values(field["missingValues"])
     if "categories" in field:
-        keys["in"] = _values(field["categories"])
+        keys["in"] = listed_values(field["categories"])
     for constraint, value in (field.get("constraints") or {}).items():
         with draft.translating(f"the constraint {constraint} of {name}"):
             _add_constraint(constraint, value, keys, type)
@@ -97,7 +101,7 @@ def _add_constraint(constraint: str, value: Any, keys: Keys, type: str) -> None:
     if constraint in ("required", "unique"):
         keys.update({constraint: True} if is_true(value) else {})
     elif constraint == "enum":
-        keys["in"] = _values(value)
+        keys["in"] = listed_values(value)
     elif constraint == "pattern" and type in ("string", "any"):
         keys["pattern"] = search_pattern(value)
     elif constraint in _CONSTRAINTS and (type == "string" if constraint.endswith("Length") else "type" in keys):
@@ -116,19 +120,28 @@ def _add_notation(field: Keys, keys: Keys, draft: Draft) -> None:
         keys["repair"] = [{"replace": {"text": group, "with": ""}}]
 
 
-def _add_dialect(resource: Keys, draft: Draft) -> None:
-    if "encoding" in resource:
-        draft.input["encoding"] = resource["encoding"]
+def _input_of(resource: Keys, draft: Draft) -> Keys:
+    """How to read the resource's file."""
+    keys = {"encoding": resource["encoding"]} if "encoding" in resource else {}
+    if isinstance(schema := resource.get("schema", resource), dict) and "missingValues" in schema:
+        keys["nulls"] = listed_values(schema["missingValues"])
     with draft.translating("the dialect"):
         dialect = resource.get("dialect", {})
         for key, value in (dialect | dialect.get("csv", {})).items():
-            if key in _DIALECT or key == "header":
-                draft.input[_DIALECT.get(key, key)] = value
+            if key in _DIALECT:
+                keys[_DIALECT[key]] = value
+            elif key == "skipInitialSpace" and is_true(value):
+                draft.notes.append(
+                    "skipInitialSpace: spaces after a delimiter are skipped only if the header has them."
+                )
             elif key not in (*_DIALECT_WITHOUT_EFFECT, "csv"):
                 draft.refused.append(f"the dialect's {key}: it has no equivalent")
+    return keys
 
 
 def _add_layout(match: str, draft: Draft) -> None:
+    if match not in ("exact", "equal", "subset", "superset", "partial"):
+        draft.refused.append(f"fieldsMatch: {match} is not one of its values")
     if match == "exact":
         draft.layout["order"] = list(draft.columns)
     if match in ("exact", "equal", "superset"):
@@ -139,15 +152,13 @@ def _add_layout(match: str, draft: Draft) -> None:
 
 def _add_foreign_key(key: Keys, resources: list[Keys], draft: Draft, folder: Path) -> None:
     target = key["reference"].get("resource")
-    path = next((resource.get("path") for resource in resources if resource.get("name") == target), None)
-    if not target or not isinstance(path, str):
+    resource = next((resource for resource in resources if resource.get("name") == target), {})
+    if not target or not isinstance(path := resource.get("path"), str):
         raise Invalid("it does not point to another resource of this package that is one file; write it as a lookup")
     names = dict(zip(as_list(key["fields"]), as_list(key["reference"]["fields"]), strict=True))
     name = target if target not in draft.lookups else f"{target}_{len(draft.lookups) + 1}"
     draft.lookups[name] = {"file": path, "key": names}
+    if keys := _input_of(resource, draft):
+        draft.lookups[name]["input"] = keys
     if (note := f"Lookup files are relative to these rules, so save them in {folder}.") not in draft.notes:
         draft.notes.append(note)
-
-
-def _values(given: list[Any]) -> list[Any]:
-    return [item["value"] if isinstance(item, dict) else item for item in given]

@@ -39,9 +39,9 @@ def import_rules(
         if "expectations" in data:
             draft = from_suite(data, draft.title, params or {})
         elif data.get("kind") == "DataContract":
-            from_contract(data, draft, table)
+            from_contract(_without_nulls(data), draft, table)
         elif data.keys() & {"fields", "resources", "schema"}:
-            from_table_schema(data, draft, table, path.parent)
+            from_table_schema(_without_nulls(data), draft, table, path.parent)
         else:
             raise UsageError(f"{path}: not a Great Expectations suite, a Frictionless Table Schema or an ODCS contract")
     if draft.refused and not skip_unsupported:
@@ -54,8 +54,21 @@ def import_rules(
     return Imported(text, draft.refused)
 
 
+class _TextLoader(yaml.SafeLoader):
+    def resolve(self, kind: Any, value: Any, implicit: Any) -> Any:
+        tag = super().resolve(kind, value, implicit)  # type: ignore[no-untyped-call]
+        return self.DEFAULT_SCALAR_TAG if kind is yaml.ScalarNode and not tag.endswith((":null", ":merge")) else tag
+
+
+def _without_nulls(data: Any) -> Any:
+    """In a contract or a schema, a key whose value is null counts as absent."""
+    if isinstance(data, dict):
+        return {key: _without_nulls(value) for key, value in data.items() if value is not None}
+    return [_without_nulls(item) for item in data] if isinstance(data, list) else data
+
+
 def read_data(path: Path) -> dict[str, Any]:
-    """JSON keeps its types. In YAML every scalar is text."""
+    """JSON keeps its types. In YAML every scalar but a null is text."""
     try:
         with path.open("rb") as file:
             content = file.read(MAX_BYTES + 1)
@@ -65,7 +78,11 @@ def read_data(path: Path) -> dict[str, Any]:
     except (ValueError, RecursionError) as error:
         if path.suffix.lower() == ".json" and len(content) <= MAX_BYTES:
             raise UsageError(f"{path}: not valid JSON: {error}") from None
-        data = Document.load(path).data
+        Document.load(path)  # for its limits and messages
+        try:
+            data = yaml.load(content, _TextLoader)
+        except (yaml.YAMLError, ValueError):
+            raise UsageError(f"{path}: holds a YAML tag that cannot be read; remove it") from None
     if not isinstance(data, dict):
         raise UsageError(f"{path}: expected keys with values at the top")
     return data

@@ -12,6 +12,7 @@ from dqmap.interop.draft import (
     chosen,
     is_anchored,
     is_true,
+    listed_values,
     search_pattern,
     sql_name,
     sql_value,
@@ -69,6 +70,8 @@ def from_contract(contract: Keys, draft: Draft, table: str | None) -> None:
     key = [item for item in properties if is_true(item.get("primaryKey"))]
     if key := [item["name"] for item in sorted(key, key=lambda item: int(item.get("primaryKeyPosition", -1)))]:
         draft.unique.append(key)
+        if len(key) == 1:
+            draft.column(key[0]).pop("unique", None)  # the key says it already
     for owner, column in ((schema, None), *((item, item["name"]) for item in properties)):
         for rule in owner.get("quality") or []:
             label = rule.get("id") or rule.get("name") or rule.get("metric") or rule.get("rule") or rule.get("type")
@@ -99,7 +102,7 @@ def _add_property(item: Keys, draft: Draft) -> None:
     keys.update({"required": True} if is_true(item.get("required")) or is_true(item.get("primaryKey")) else {})
     keys.update({"unique": True} if is_true(item.get("unique")) else {})
     if "enum" in item:
-        keys["in"] = [one["value"] if isinstance(one, dict) else one for one in item["enum"]]
+        keys["in"] = listed_values(item["enum"])
     if str(item.get("classification", "public")).lower() not in ("public", "internal"):
         keys["sensitive"] = True
         draft.input["extra_columns"] = "drop"
@@ -134,13 +137,10 @@ def _add_option(option: str, value: Any, name: str, draft: Draft) -> None:
         )
         draft.checks[draft.fresh(name, "not", value)] = {"require": f"{sql_name(name)} between {low} and {high}"}
     elif option in ("timezone", "defaultTimezone") and type == "timestamp":
-        keys.update(
-            {"timezone": value}
-            if option != "timezone"
-            else {"timezone": keys.get("timezone", "UTC")}
-            if is_true(value)
-            else {}
-        )
+        if option == "defaultTimezone":
+            keys["timezone"] = value
+        elif is_true(value):
+            keys.setdefault("timezone", "UTC")
     elif not (option == "format" and value in ("f32", "f64", "password")):
         raise Invalid("it has no equivalent")
 
@@ -195,13 +195,14 @@ def _counted(metric: str, column: str | None, arguments: Keys, draft: Draft) -> 
     if metric in ("nullValues", "nullCheck"):
         tests = [f"{name} is not null"]
     elif metric == "missingValues":
-        markers = [str(one) for one in arguments.get("missingValues", []) if one not in (None, "", "null")]
+        markers = [str(one) for one in arguments.get("missingValues", []) if one not in (None, "")]
         if not is_text and markers:
             draft.column(column)["nulls"], markers = markers, []
         tests = [f"{name} is not null", *(f"{name} <> {sql_value(marker)}" for marker in markers)]
     elif metric in ("invalidValues", "validValues") and arguments.keys() & {"validValues", "pattern"}:
         is_number = draft.column(column).get("type") in ("int", "float", "decimal")
-        values = [str(bound(one)) if is_number else sql_value(str(one)) for one in arguments.get("validValues", [])]
+        valid = listed_values(arguments.get("validValues", []))
+        values = [str(bound(one)) if is_number else sql_value(str(one)) for one in valid]
         tests = [f"{name} in ({', '.join(values)})"] if values else []
         if "pattern" in arguments:
             text = name if is_text else f"{name}::varchar"

@@ -33,6 +33,7 @@ _WITHOUT_EFFECT = (
     "condition_parser",
     "meta",
     "notes",
+    "description",
 )
 # What pandas.read_csv takes for null.
 _NULLS = (
@@ -79,7 +80,7 @@ def _add(builder: Builder, place: int, item: Any, values: Mapping[str, Any]) -> 
             raise Invalid("its `windows` have no equivalent; use a gate with `of: history`")
         arguments = {k: _resolved(v, values) for k, v in kwargs.items() if k not in _WITHOUT_EFFECT and v is not None}
         name = re.sub(r"^expect_((column|table)_)?((pair_)?values_|value_)?(to_)?(be_)?", "", type)
-        severity = str(given.get("severity") or "critical").lower()
+        severity = str(arguments.pop("severity", None) or given.get("severity") or "critical").lower()
         if severity not in ("critical", "warning", "info"):
             raise Invalid(f"its severity, {severity}, is unknown")
         builder.begin(name, severity, arguments.pop("mostly", 1), arguments.pop("row_condition", None))
