@@ -56,7 +56,7 @@ def import_rules(
 
 class _TextLoader(yaml.SafeLoader):
     def resolve(self, kind: Any, value: Any, implicit: Any) -> Any:
-        tag = super().resolve(kind, value, implicit)  # type: ignore[no-untyped-call]
+        tag = super().resolve(kind, value, implicit)
         return self.DEFAULT_SCALAR_TAG if kind is yaml.ScalarNode and not tag.endswith((":null", ":merge")) else tag
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from datetime import datetime
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import Any
 
 import duckdb
@@ -20,6 +20,7 @@ _CLOSED: dict[str, Any] = {
 }
 # Macros hide the built-in functions of the same name, which `current_date` and the like are short for.
 _CLOCKS = {
+    "now": "getvariable('now')::timestamptz",
     "get_current_timestamp": "now()",
     "transaction_timestamp": "now()",
     "current_date": "now()::date",
@@ -39,18 +40,22 @@ class Clock:
     def of(cls, now: datetime, types: Iterable[pa.DataType]) -> "Clock":
         """In the columns' time zone; UTC if they have several; this machine's if they have none."""
         zones = {type.tz for type in types if pa.types.is_timestamp(type) and type.tz}
-        if not zones:
-            with duckdb.connect(config=_CLOSED) as database:
-                zones = set(*database.execute("select current_setting('TimeZone')").fetchall())
-        return cls(now, min(zones) if len(zones) == 1 else "UTC")
+        return cls(now, "UTC" if len(zones) > 1 else min(zones) if zones else _local_zone())
+
+
+@cache
+def _local_zone() -> str:
+    with duckdb.connect(config=_CLOSED) as database:
+        [(zone,)] = database.execute("select current_setting('TimeZone')").fetchall()
+    return str(zone)
 
 
 @lru_cache(maxsize=4)
-def _database(clock: Clock) -> duckdb.DuckDBPyConnection:
+def _database(zone: str) -> duckdb.DuckDBPyConnection:
     database = duckdb.connect(config=_CLOSED)
-    database.execute("set global TimeZone = ?", [clock.zone])
+    database.execute("set global TimeZone = ?", [zone])
     database.execute("set global Calendar = 'gregorian'")  # the default follows the machine's locale
-    for name, body in {"now": f"'{clock.now.isoformat()}'::timestamptz", **_CLOCKS}.items():
+    for name, body in _CLOCKS.items():
         database.execute(f'create macro "{name}"() as {body}')
     database.execute("set lock_configuration = true")
     return database
@@ -70,7 +75,8 @@ class Engine:
     """For one thread."""
 
     def __init__(self, clock: Clock) -> None:
-        self.connection = _database(clock).cursor()
+        self.connection = _database(clock.zone).cursor()
+        self.connection.execute(f"set variable now = '{clock.now.isoformat()}'")  # of this cursor alone
 
     def call(self, function: str, argument: str) -> str:
         [(text,)] = self.connection.execute(f"select {function}(?)", [argument]).fetchall()
