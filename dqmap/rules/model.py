@@ -59,7 +59,7 @@ class LayoutSpec(Model):
 
 
 class LookupSpec(Model):
-    file: str = Field(description="A file, folder, glob or URI, in any format that dqmap reads.")
+    file: str = Field(pattern=r"^[^\x00]*$", description="A file, folder, glob or URI, in any format that dqmap reads.")
     key: Annotated[dict[str, str | None], BeforeValidator(_names)] = Field(
         min_length=1, description="The row's column or columns; or `{row's name: file's name}` where those differ."
     )

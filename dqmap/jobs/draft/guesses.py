@@ -64,8 +64,9 @@ def _keys_of(stored: pa.DataType) -> Keys:
     """For the types that a sample's text would narrow: a float that is whole in the sample need not always be."""
     if pa.types.is_floating(stored):
         return {"type": "float"}
-    if pa.types.is_decimal(stored) and 0 <= stored.scale <= stored.precision <= MAX_PRECISION:
-        return {"type": "decimal", "scale": stored.scale, "precision": stored.precision}
+    if pa.types.is_decimal(stored):
+        fits = 0 <= stored.scale <= stored.precision <= MAX_PRECISION
+        return {"type": "decimal", "scale": stored.scale, "precision": stored.precision} if fits else {"type": "string"}
     if pa.types.is_timestamp(stored):
         return {"type": "timestamp"} | ({"timezone": stored.tz} if stored.tz else {})
     return {}
