@@ -58,6 +58,23 @@ class LessThan(_Bound):
     key, comparison, wording, rounding = "lt", "less", "less than", ROUND_CEILING
 
 
+class MultipleOf(Check):
+    """The value is a whole number of these, as in `multiple_of: 0.05`. For an int or a decimal."""
+
+    key = "multiple_of"
+    argument = str
+
+    def __init__(self, argument: str, type: ValueType) -> None:
+        if type.key not in ("int", "decimal"):
+            raise Invalid(f"applies to the type int or decimal, and this column's type is {type.key}")
+        self.step, self.message = type.literal(argument), f"must be a multiple of {argument}"
+        if self.step.as_py() <= 0:
+            raise Invalid("must be more than 0")
+
+    def passes(self, values: pa.Array) -> pa.Array:
+        return pc.equal(pc.remainder(values, self.step), 0)
+
+
 class In(Check):
     """The value is one of these."""
 

@@ -103,3 +103,13 @@ a_format_from_another_language: {csv: "a\n1\n", rules: "columns: {a: {type: date
 minutes_for_months: {csv: "a\n1\n", rules: "columns: {a: {type: date, format: '%d/%M/%Y'}}", exit: 2, says: [month]}
 a_misspelt_zone: {csv: "a\n1\n", rules: "columns: {a: {type: timestamp, timezone: Europe/Berln}}", exit: 2, says: [Europe/Berlin]}
 an_unknown_form: {csv: "a\n1\n", rules: "columns: {a: {is: e-mail}}", exit: 2, says: ["'email'"]}
+multiple_of:
+  csv: "eggs,cash,big\n12,0.15,1e35\n-6,-2,\n7,0.05,0\n,0.16,0\n0,0,0.25\n"
+  rules: |
+    columns:
+      eggs: {type: int, multiple_of: 6}
+      cash: {type: decimal, scale: 2, multiple_of: 0.05}
+      big: {type: decimal, precision: 38, multiple_of: 0.5}
+  rejects: [[4, BAD_EGGS], [5, BAD_CASH], [6, BAD_BIG]]
+  failures: {eggs.multiple_of: 1, cash.multiple_of: 1, big.multiple_of: 1}
+  says: [must be a multiple of 0.05]
