@@ -33,7 +33,7 @@ def run(pipeline: str | os.PathLike[str], *, dry_run: bool = False, **options: A
 def replay(run: str, rules: RulesSource = None, *, output: Address | None = None, **options: Any) -> Result:
     """Cleans a run's rejects again, by default with its rules file as that is now, and appends those that pass.
 
-    `output` is needed only to give the run's output with a login, or at the place that it has moved to.
+    `output` is needed only if the run's output is a URI, whose login is never stored, or has moved.
     """
     from dqmap.pipeline.replay import replay_run
 

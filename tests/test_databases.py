@@ -3,7 +3,6 @@
 import itertools
 import os
 import shutil
-import socket
 import subprocess
 import tempfile
 from importlib import import_module
@@ -11,6 +10,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
+from servers import free_ports
 
 import dqmap
 from pipelines import arrive, pipeline
@@ -30,9 +30,7 @@ def postgres():
     programs = max(Path("/usr/lib/postgresql").glob("*/bin"), default=None)
     require(programs and (programs / "initdb").exists(), "Debian's postgresql")
     user = {"user": "postgres"} if os.geteuid() == 0 else {}
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        port = probe.getsockname()[1]
+    [port] = free_ports(1)
     with tempfile.TemporaryDirectory() as folder:
 
         def call(program, *arguments):

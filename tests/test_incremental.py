@@ -9,12 +9,15 @@ import sys
 import time
 import zipfile
 from pathlib import Path
+from urllib.parse import quote
 
 import pytest
+from servers import ACCESS_KEY, SECRET_KEY, s3_server
 from support import ANY_REJECTS, cli, cli_json, parts, rows, write
 
 import dqmap
 from dqmap.pipeline import arrivals
+from dqmap.storage import Location
 from pipelines import COLUMNS, arrive, loaded, night, orders, pipeline, quarantined, rules, statuses
 
 FEW_REJECTS = {"metric": "rejected", "max": "10%"}
@@ -213,7 +216,7 @@ def test_uploads_in_progress_are_left(monkeypatch):
     monkeypatch.setattr(arrivals.time, "sleep", lambda seconds: (slept.append(seconds), arrive("b.csv", [1, 9])))
     assert ("left for now: landing/b.csv" in night().message, loaded(), slept) == (True, [0], [5])
     os.utime("landing/b.csv", (1, 1))
-    assert (night().message, loaded(), slept) == ("1 file new", [0, 1, 9], [5])
+    assert (night().message, loaded(), slept) == ("1 new file", [0, 1, 9], [5])
 
 
 def test_markers(monkeypatch):
@@ -366,5 +369,60 @@ def test_listing_showing_and_pruning_runs():
     assert "▃█" in cli("runs").stdout
     assert "1 BAD_AMOUNT" in cli("runs", ids[0][:-2]).stdout
     Path(".dqmap/runs", ids[0]).rename(".dqmap/runs/2020" + ids[0][4:])
+    assert "with its unit" in cli("runs", "--prune", "30", status=2).stderr
     assert cli_json("runs", "--prune", "30d") == {"pruned": 1}
     assert (night().message, len(night().result.history)) == ("nothing new", 3)
+
+
+def test_landing_zone_output_and_work_folder_on_s3(tmp_path_factory, monkeypatch):
+    monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
+    monkeypatch.setenv("KEY", SECRET_KEY)
+    with s3_server(tmp_path_factory.mktemp("s3")) as port:
+
+        def s3(key, secret=quote(SECRET_KEY, safe="")):  # noqa: B008
+            return (
+                f"s3://{ACCESS_KEY}:{secret}@lake/{key}?endpoint_override=127.0.0.1:{port}&scheme=http&region=us-east-1"
+            )
+
+        rules(*ANY_REJECTS, USUAL_VOLUME)
+        mart = {"needs": "orders", "sql": {"query": "from orders", "output": "mart", "mode": "overwrite"}}
+        pipeline({"mart": mart}, input=s3("landing/*.csv", "${env.KEY}"), output=s3("out", "${env.KEY}"))
+        Location.of(s3("landing/a.csv")).write(orders([1, 2], bad=[2]).encode())
+        with monkeypatch.context() as patch:
+            patch.setattr("dqmap.jobs.pending.apply", lambda *_: sys.exit())
+            with pytest.raises(SystemExit):
+                night(work_dir=s3("work"))
+        assert (night(work_dir=s3("work")).message, loaded("mart")) == ("nothing new", [1])
+
+        Location.of(s3("landing/b.csv")).write(orders([1, 3]).encode())
+        step = night(work_dir=s3("work"))
+        assert (step.result.gates[1].status, step.result.counters["DUPLICATE"]) == ("passed", 1)
+
+        rules(columns=COLUMNS | {"amount": {"type": "int", "repair": [{"extract": r"(\d+)"}]}})
+        first = step.result.history[0].run_id
+        with pytest.raises(dqmap.UsageError, match="with -o"):
+            dqmap.replay(first, work_dir=s3("work"))
+        dqmap.replay(first, output=s3("out"), work_dir=s3("work"))
+        night(work_dir=s3("work"))
+        assert loaded("mart") == [1, 2, 3]
+        work = Location.of(s3("work"))
+        stored = [(work / name).read() for name in work.entries(recursive=True) if name.endswith(".json")]
+        assert stored and b"test-secret" not in b"".join(stored)
+
+
+@pytest.mark.parametrize(
+    ("check", "secret", "resumed"), [("true", "a", 1), ("true", "b", 0), ("now() > '2001-01-01'", "a", 0)]
+)
+def test_resuming_mixes_no_secrets_or_clocks(check, secret, resumed, monkeypatch):
+    rules(columns={"id": {"mask": "hash"}, "amount": {"type": "int"}}, checks={"ODD": f"amount > 0 and {check}"})
+    options = {"split_size": 14, "workers": 1, "resume": True}
+
+    def interrupt(done, total):
+        if list(Path(".dqmap/scratch").glob("*/done-*/*")):
+            raise KeyboardInterrupt
+
+    monkeypatch.setenv("DQMAP_SECRET", "a")
+    with pytest.raises(KeyboardInterrupt):
+        dqmap.clean(write("in.csv", orders(range(9))), "rules.yaml", "out", progress=interrupt, **options)
+    monkeypatch.setenv("DQMAP_SECRET", secret)
+    assert dqmap.clean("in.csv", "rules.yaml", "out", **options).runtime.get("resumed_tasks", 0) == resumed

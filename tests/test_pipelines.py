@@ -220,6 +220,15 @@ def test_a_query_sees_the_same_values_in_every_format(output):
     assert type(found[0]["n"]) is int
 
 
+def test_a_query_with_comments_and_unusual_types():
+    query = (
+        "with x as (from orders) -- it's ${not} read\nselect count(*), [1] as l, interval 1 day as i from x; -- done"
+    )
+    pipeline({"mart": sql(query)})
+    arrive("a.csv", [1])
+    assert (dqmap.run("p.yaml").status, rows("mart")) == ("passed", [{"count_star()": 1, "l": [1], "i": "1 day"}])
+
+
 def test_an_incremental_query_takes_each_row_once():
     pipeline({"mart": sql("select id from orders", mode="append", incremental=True)})
     for ids in ([1, 2], [1, 2], [3]):
@@ -239,3 +248,17 @@ def test_the_examples():
     assert dqmap.run("pipelines/nightly.yaml").steps["orders"].message == "nothing new"
     bad = dqmap.run("pipelines/nightly.yaml", params={"landing": "../sample_data/bad_landing"})
     assert list(statuses(bad).values()) == ["failed", "skipped", "skipped", "passed"]
+
+
+@pytest.mark.parametrize("format", ["parquet", "csv", "jsonl"])
+@pytest.mark.parametrize("keys", [[], ["day", "note"]])
+def test_a_query_sees_nulls_times_and_odd_text_as_they_were_cleaned(format, keys):
+    columns = {"day": {"type": "date"}, "note": {}, "at": {"type": "timestamp", "timezone": "Asia/Kolkata"}}
+    columns |= {"ok": {"type": "bool"}, "x": {"type": "float"}}
+    text = 'day,note,at,ok,x,more\n"","","","","",""\n2026-03-04,a/b=%41 é,2026-03-04 05:06:07.5,yes,0.1,2026-01-02\n'
+    write("landing/a.csv", text + "2026-03-05,NULL,,no,1e300,2026-01-03\n")
+    expected = dqmap.clean("landing", rules(columns=columns), "plain").clean.to_pylist()
+    rules(columns=columns, output={"format": format, "partition_by": keys})
+    assert dqmap.run(pipeline({"mart": sql("from orders order by day nulls first")})).status == "passed"
+    assert rows("mart") == expected
+    assert rows("mart")[1]["at"].hour == 5  # so a day is the column's own, not UTC's

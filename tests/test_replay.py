@@ -137,3 +137,10 @@ def test_a_failed_replay_leaves_the_rejects_where_they_were():
     for run in (failed, first):
         dqmap.replay(run.run_id, with_limit(9))
     assert loaded() == [1, 2]
+
+
+def test_a_replay_has_the_parameters_that_the_rules_read_and_no_others():
+    rules(*ANY_REJECTS, checks={"TOO_HIGH": "id <= $most"})
+    clean(write("in.csv", orders([1, 2, 3])), params={"most": "1", "key": "hunter2"})
+    assert [dqmap.replay("last", **given).records["clean"] for given in ({}, {"params": {"most": "2"}})] == [0, 1]
+    assert not any("hunter2" in file.read_text() for file in Path(".dqmap").rglob("*.json"))

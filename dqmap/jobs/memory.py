@@ -79,6 +79,6 @@ class Memory:
             "rules": rules and self.work.place(rules),
             "format": plan.options.format,
             # Others may be secrets, meant for another step.
-            "params": {name: str(v) for name, v in self.settings.params.items() if name.encode() in plan.definition},
+            "params": {name: str(v) for name, v in self.settings.params.items() if plan.mentions(name)},
             "files": files,
         }

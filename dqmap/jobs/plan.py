@@ -1,5 +1,6 @@
 """What a job reads, runs, judges and writes."""
 
+import re
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -60,6 +61,10 @@ class Plan:
     deliver: Callable[[Sequence[Location]], None] | None = None  # takes the kept rows, if the gates hold
     # What else changes in the work folder if the gates hold, given the run's id and the files that it took.
     changes: Callable[[str, Collection[str]], Changes] = lambda run_id, files: {}
+
+    def mentions(self, parameter: str) -> bool:
+        """Whether its SQL or its code may read this -D parameter."""
+        return bool(re.search(rb"""[$'"]%b\b""" % re.escape(parameter.encode(errors="replace")), self.definition))
 
 
 def with_format(options: OutputOptions, format: str | None) -> OutputOptions:

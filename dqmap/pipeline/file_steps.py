@@ -107,7 +107,7 @@ class FileStep(Step):
         if ledger.ignored:
             notes.append(f"changed since they were loaded, and ignored: {listing(ledger.ignored)}")
         found = (
-            f"{_files(len(files))} new" if files else "a loaded file has changed" if ledger.errors else "nothing new"
+            _files(len(files), "new file") if files else "a loaded file has changed" if ledger.errors else "nothing new"
         )
         step.message = "; ".join([found, *notes])
         return step
@@ -197,8 +197,8 @@ class FileStep(Step):
         )
 
 
-def _files(count: int) -> str:
-    return f"{count:,} file{'s' * (count != 1)}"
+def _files(count: int, noun: str = "file") -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
 def _left(found: Sequence[InputFile], taken: Sequence[InputFile]) -> str:

@@ -2,7 +2,7 @@
 
 import hashlib
 import os
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Sequence
 from concurrent.futures import Executor, Future
 from dataclasses import dataclass
 from functools import cache
@@ -54,25 +54,35 @@ class Ledger:
             for file in stored.unpacked():
                 place = self.place(stored.location) + file.name.removeprefix(stored.name)
                 self._arrivals.append(_Arrival(file, place, _stamp(stored), pool.submit(_content, file)))
-        sizes = [_size(one) for one in self._arrivals]
-        seen, chosen = {content.partition(":")[0] for content in self.contents}, []
-        for one, size in zip(self._arrivals, sizes, strict=True):
-            before, name = self.files.get(one.place), one.file.name
-            if not before and size not in seen:
-                chosen.append(one)
-            elif before and before[1] == one.content.result():
+        sizes = {content.partition(":")[0] for content in self.contents}
+        chosen: list[InputFile] = []
+        unhashed: dict[str, _Arrival] = {}  # the chosen files that no other has matched in size, by size
+        originals: dict[str, str] = {}  # the names of the other chosen files, by content
+        for one in self._arrivals:
+            before, name, size = self.files.get(one.place), one.file.name, _size(one)
+            if not before and size not in sizes:
+                sizes.add(size)
+                unhashed[size] = one
+                chosen.append(one.file)
                 continue
-            elif before and on_change == "fail":
+            if first := unhashed.pop(size, None):
+                originals[first.content.result()] = first.file.name
+            if (content := one.content.result()) and before and before[1] == content:
+                continue
+            if before and on_change == "fail":
                 advice = "to decide, set `on_change: load` or `on_change: ignore`"
                 self.errors.append(FileNote(name, f"it has changed since {self._when(before[1])}; {advice}"))
             elif before and on_change == "ignore":
                 self.ignored.append(name)
-            elif original := self._original(one.content.result(), (c for c in chosen if _size(c) == size)):
-                self.warnings.append(FileNote(name, f"it is not loaded again: it has the same content as {original}"))
+            elif content in self.contents:
+                self._report_copy(name, f"{self.contents[content][0]}, when {self._when(content)}")
+            elif content and content in originals:
+                self._report_copy(name, originals[content])
             else:
-                chosen.append(one)
-            seen.add(size)
-        return [] if self.errors else [one.file for one in chosen]
+                sizes.add(size)
+                originals[content] = name
+                chosen.append(one.file)
+        return [] if self.errors else chosen
 
     def changes(self, run_id: str, published: Collection[str]) -> Changes:
         """Also notes the copies of what is published, so that each is reported once."""
@@ -90,10 +100,8 @@ class Ledger:
         files |= {place: entry for place, entry in archives.items() if entry}
         return {} if self.exists and files == self.files else {self.path: {"files": files, "contents": contents}}
 
-    def _original(self, content: str, chosen: Iterable[_Arrival]) -> str | None:
-        if content in self.contents:
-            return f"{self.contents[content][0]}, as {self._when(content)}"
-        return next((one.file.name for one in chosen if content and one.content.result() == content), None)
+    def _report_copy(self, name: str, original: str) -> None:
+        self.warnings.append(FileNote(name, f"it is not loaded again: it has the same content as {original}"))
 
     def _when(self, content: str) -> str:
         if content not in self.contents:

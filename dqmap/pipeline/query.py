@@ -2,9 +2,10 @@
 
 import glob
 import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from pathlib import Path
 
 import duckdb
@@ -20,9 +21,12 @@ from dqmap.formats.source import Block, Cursor, Source
 from dqmap.formats.tables import TableReader
 from dqmap.mapper import BatchMapper, Context, Split
 from dqmap.pipeline.database import identifier
+from dqmap.rules.sql.engine import Clock
 from dqmap.storage import Location
 
 _BATCH_ROWS = 64 << 10
+# A sum of integers has 128 bits, which readers would get as a decimal. Arrow writes no intervals.
+_STORED_AS = {"HUGEINT": "bigint", "INTERVAL": "varchar"}
 
 
 def parameters_of(query: str) -> set[str]:
@@ -37,7 +41,7 @@ def parameters_of(query: str) -> set[str]:
 class Session:
     """In memory, with a private folder for what does not fit. It downloads no extension."""
 
-    def __init__(self, folder: Path, memory: str, threads: int) -> None:
+    def __init__(self, folder: Path, memory: str, threads: int, types: Iterable[pa.DataType]) -> None:
         self.scratch = tempfile.TemporaryDirectory(prefix="dqmap-")
         config: dict[str, str | bool | int | float | list[str]] = {
             "autoinstall_known_extensions": False,
@@ -47,7 +51,8 @@ class Session:
             "threads": threads,
         }
         self.connection = duckdb.connect(config=config)
-        self.connection.execute("set TimeZone = 'UTC'").execute("set enable_progress_bar = false")
+        self.connection.execute("set TimeZone = ?", [Clock.of(datetime.now(UTC), types).zone])  # as in rules
+        self.connection.execute("set Calendar = 'gregorian'").execute("set enable_progress_bar = false")
         self.connection.execute("set file_search_path = ?", [str(folder)])
 
     def close(self) -> None:
@@ -86,9 +91,9 @@ class Session:
         reader = f"read_{options.format.replace('jsonl', 'json')}({_texts(paths)}, {arguments}"
         with _as_mistake():
             found = self.connection.sql(f"from {reader})")
-            held = dict(zip(found.columns, map(str, found.types), strict=True))
-            if options.format == "jsonl" and types:  # left to itself, DuckDB would read a decimal as a float
-                wanted = {name: types.get(name, type) for name, type in held.items() if name not in keys}
+            held = dict.fromkeys(found.columns)
+            if options.format == "jsonl" and types:  # left to itself, DuckDB would round decimals and guess at dates
+                wanted = {name: types.get(name, "varchar") for name in held if name not in keys}
                 reader += f", columns = {{{', '.join(f'{_text(n)}: {_text(t)}' for n, t in wanted.items())}}}"
             columns = [
                 f"cast({identifier(column)} as {types[column]}) as {identifier(column)}"
@@ -111,16 +116,15 @@ class Session:
     def source(self, name: str, query: str, values: Mapping[str, str]) -> "QuerySource":
         with _as_mistake():
             described = self.connection.execute(f"describe ({query}\n)", values).fetchall()
-            # A sum of integers is a 128-bit integer, which readers would get as a decimal.
             columns = ", ".join(
-                f"cast(#{place} as bigint)" * (type == "HUGEINT") or f"#{place}"
+                f"cast(#{place} as {_STORED_AS[type]})" if type in _STORED_AS else f"#{place}"
                 for place, (_, type, *_) in enumerate(described, 1)
             )
             names = [column[0] for column in described]
             if len({name.casefold() for name in names}) < len(names):
                 raise Invalid("two of its columns have the same name; rename one with AS", "query")
             query = f"from (select {columns} from ({query}\n)) as rows({', '.join(map(identifier, names))})"
-            schema = self.connection.sql(f"{query} limit 0", params=values or None).to_arrow_reader().schema
+            schema = self.connection.sql(f"{query} limit 0", params=values or None).to_arrow_table().schema
         return QuerySource(_Unstored(Location(name, ""), 1, None), self.connection, query, values, schema)
 
     def _local(self, view: str, path: str, part: Location) -> str:
@@ -149,6 +153,7 @@ class QuerySource(Source):
         schema: pa.Schema,
     ) -> None:
         self.file, self.connection, self.query, self.values = file, connection, query, values
+        self.reader: pa.RecordBatchReader | None = None
         self.table = TableReader(schema, Request())
         self.schema = self.table.schema
 
@@ -157,7 +162,10 @@ class QuerySource(Source):
 
     def read(self, split: Split, cursor: Cursor) -> Iterator[Block]:
         try:
-            for batch in self.connection.sql(self.query, params=self.values or None).to_arrow_reader(_BATCH_ROWS):
+            if self.reader:  # of an attempt that failed; a connection has one result at a time
+                self.reader.close()
+            self.reader = self.connection.sql(self.query, params=self.values or None).to_arrow_reader(_BATCH_ROWS)
+            for batch in self.reader:
                 yield self.table.block(batch, cursor.lines)
                 cursor.lines += batch.num_rows
         except (duckdb.Error, OSError) as error:

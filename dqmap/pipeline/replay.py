@@ -34,6 +34,8 @@ def replay_run(
         raise UsageError(
             f"run {record['run_id']} published nothing, so there is nothing to add to; clean its files again"
         )
+    if not output and "://" in record["place"]:
+        raise UsageError(f"an output's login and endpoint are never stored; name {record['place']} with -o")
     out = Location.of(output or work.locate(record["place"]))
     with work.locked(work.key(["replay", record["place"]]), f"another replay is writing {out}; wait for it to end"):
         recover(work, out)

@@ -138,5 +138,5 @@ class Pipeline:
             return
         known = ["date", *self.spec.params, *self.scope.params.used]
         for name in given:
-            if name not in known and not any(plan and name.encode() in plan.definition for plan in plans):
+            if name not in known and not any(plan and plan.mentions(name) for plan in plans):
                 raise UsageError(f"-D {name}: {self.document.name} has no such parameter; {suggest(name, known)}")

@@ -2,15 +2,12 @@
 
 import glob
 import os
-import re
 from collections.abc import Callable, Iterator, Sequence
 from datetime import UTC, datetime
 from itertools import islice
 from typing import Any
 
-from dqmap.config import Invalid
 from dqmap.errors import UsageError, listing
-from dqmap.pipeline.spec import seconds_of
 from dqmap.runtime.workspace import DEFAULT_WORK_DIR, WorkFolder, record_path, run_time
 from dqmap.storage import Location
 
@@ -70,15 +67,6 @@ def trends(found: Sequence[Found]) -> dict[str, list[Record]]:
     """The latest runs of each of these runs' jobs, oldest first."""
     paths = {record["job"]: (work, record["history"]) for work, record in found if record.get("history")}
     return {job: work.load(path).get("recent", []) for job, (work, path) in paths.items()}
-
-
-def age_of(text: str) -> float:
-    if not re.fullmatch(r"\d.*[a-z]", text):
-        raise UsageError(f"--prune {text}: give an age with its unit, such as 90d")
-    try:
-        return seconds_of(text)
-    except Invalid as mistake:
-        raise UsageError(f"--prune: {mistake}") from None
 
 
 def prune(work: WorkFolder, seconds: float, pipeline: str | None = None) -> int:

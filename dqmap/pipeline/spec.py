@@ -22,6 +22,13 @@ def seconds_of(text: Any) -> float:
     return float(seconds)
 
 
+def age_of(text: Any) -> float:
+    """A bare number would be seconds, and so remove nearly everything."""
+    if not str(text)[-1:].isalpha():
+        raise Invalid("give an age with its unit, such as 90d")
+    return seconds_of(text)
+
+
 def _arguments(given: Any) -> Any:
     if isinstance(given, str):
         raise Invalid("a command is a list of arguments, as in [python, load.py]; no shell reads it")
@@ -29,6 +36,7 @@ def _arguments(given: Any) -> Any:
 
 
 Seconds = Annotated[float, BeforeValidator(seconds_of)]
+Age = Annotated[float, BeforeValidator(age_of)]
 Arguments = Annotated[tuple[str, ...], BeforeValidator(_arguments), Field(min_length=1)]
 
 
@@ -125,7 +133,7 @@ class StepSpec(Model):
 
 class PipelineSpec(Model):
     params: dict[str, str | None] = Field(default_factory=dict, description="Defaults for -D. An empty one has none.")
-    keep: Seconds | None = Field(None, description="Remove this pipeline's run records once they are this old.")
+    keep: Age | None = Field(None, description="Remove this pipeline's run records once they are this old.")
     steps: dict[str, StepSpec] = Field(min_length=1)
 
     @model_validator(mode="after")

@@ -136,4 +136,5 @@ class SqlStep(Step):
     def _session(self) -> "Session":
         from dqmap.pipeline.query import Session
 
-        return Session(self.scope.params.folder, self.job.memory, self.scope.settings.worker_count)
+        types = [type for step in self.sources for type in step.schema.types]
+        return Session(self.scope.params.folder, self.job.memory, self.scope.settings.worker_count, types)

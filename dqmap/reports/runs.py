@@ -32,7 +32,8 @@ def print_runs(runs: Sequence[Record], trends: Mapping[str, Sequence[Record]]) -
         [run["run_id"], _started(run), run.get("job", ""), run["status"], *_counts(run), _fate(run)] for run in runs
     ]
     _print_table([["Run", "Started", "Job", "Status", "Clean", "Rejected", ""], *rows], right=(4, 5))
-    if rows := [[job, *_trend(recent)] for job, recent in trends.items() if len(recent) > 1]:
+    busy = {job: [run for run in recent if run["records"]["read"]] for job, recent in trends.items()}
+    if rows := [[job, *_trend(recent)] for job, recent in busy.items() if len(recent) > 1]:
         typer.echo()
         _print_table([["Trend, oldest first", "Clean rows", "", "Share rejected", ""], *rows])
 

@@ -15,7 +15,7 @@ def command(
     ] = None,
     output: Annotated[
         str | None,
-        typer.Option("-o", "--output", metavar="OUT", help="The run's output, if it needs a login or has moved."),
+        typer.Option("-o", "--output", metavar="OUT", help="The run's output, if that is a URI or has moved."),
     ] = None,
     as_json: Json = False,
     **flags: Any,

@@ -1,5 +1,6 @@
 import json
 from itertools import islice
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -30,13 +31,16 @@ def command(
       dqmap runs last --json
     """
     load_arrow()
+    from dqmap.config import Document
     from dqmap.pipeline import runs
+    from dqmap.pipeline.spec import age_of
 
     works = runs.work_folders(work_dir)
     if prune is not None:
         if run or job:
             raise UsageError("--prune goes by age alone, so it takes no RUN and no --job")
-        count = runs.prune(runs.only(works), runs.age_of(prune))
+        with Document("--prune", Path()).locating():
+            count = runs.prune(runs.only(works), age_of(prune))
         typer.echo(json.dumps({"pruned": count}) if as_json else f"Removed {count:,} run{'s' * (count != 1)}.")
     elif run:
         work, record = runs.find(works, run)
