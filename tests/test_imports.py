@@ -1,6 +1,7 @@
 """`dqmap import`, without the other tools."""
 
 import json
+import re
 
 import pytest
 from support import cli, write
@@ -195,3 +196,11 @@ def test_a_foreign_key_is_read_in_its_own_dialect():
     write("towns.csv", "name:size\nKöln:1\n".encode("cp1252"))
     result = judged(write("package.json", json.dumps({"resources": resources})), "town\nKöln\nBonn\n", table="shops")
     assert (result.records["clean"], result.failures) == (1, {"towns.lookup": 1})
+
+
+@pytest.mark.parametrize(("regex", "misses"), [("^a{,2}$", 2), (r"^[{,}]{,1}a\Z", 2), (r"\{,}", 4)])
+def test_a_repeat_with_no_minimum_means_what_it_does_in_python(regex, misses):
+    file = suite(("column_values_to_match_regex", {"column": "v", "regex": regex}))
+    values = ["a", "aa", "aaa", "{a"]
+    assert judged(file, "\n".join(["v", *values])).failures.total() == misses
+    assert sum(not re.search(regex, value) for value in values) == misses

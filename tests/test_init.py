@@ -131,3 +131,11 @@ def test_stored_types_are_not_narrowed_to_the_sample():
     pq.write_table(table := pa.table(columns, pa.schema(types)), "in.parquet")
     drafted("in.parquet")
     assert pq.read_table("out").equals(table)
+
+
+def test_a_row_is_not_taken_for_the_header():
+    text, _ = drafted(write("in.csv", "Asha Rao,asha@example.com\nBo Li,\nCy Wu,\n"))
+    assert "sha" not in text
+    for title in ("", "Staff list\n"):
+        with pytest.raises(dqmap.DqmapError, match="name"):
+            draft_rules([write("twice.csv", f"{title}name,Name\nAsha,Rao\nBo,Li\n")], {})

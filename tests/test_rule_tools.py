@@ -85,3 +85,14 @@ def test_the_schema_refuses_typos():
 def test_the_reference_is_up_to_date():
     written = (ROOT / "docs" / "reference.md").read_text(encoding="utf-8")
     assert written == reference(), "run: python -m dqmap.rules.reference > docs/reference.md"
+
+
+def test_null_in_an_example_is_null():
+    rules = """
+columns: {item: {required: true}, note: string, qty: int}
+tests:
+  - {row: {item: null}, reason: BAD_ITEM}
+  - {row: {item: chai, qty: null}, expect: {note: null, qty: ~}}
+"""
+    cli("test", write("rules.yaml", rules))
+    cli("test", write("rules.yaml", rules.replace("qty: null", "note: x")), status=1)

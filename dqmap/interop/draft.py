@@ -116,7 +116,8 @@ def bound(value: Any, *, beyond: int = 0, percent: bool = False, whole: bool = F
 
 def search_pattern(regex: str) -> str:
     """A regular expression of Python's, as RE2 spells it. Raises `Invalid` if RE2 has no such thing."""
-    return checked_pattern(re.sub(r"\\(.)", lambda escape: r"\z" if escape[1] == "Z" else escape[0], regex))
+    tokens = r"\\.|\[\^?\]?(?:\\.|[^\]\\])*\]|\{,(?=\d*\})"  # an escape, a class, or a repeat with no minimum
+    return checked_pattern(re.sub(tokens, lambda token: {r"\Z": r"\z", "{,": "{0,"}.get(token[0], token[0]), regex))
 
 
 def is_anchored(regex: str) -> bool:

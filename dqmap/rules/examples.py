@@ -89,7 +89,7 @@ def _expected(rules: Rules, name: str, text: str | None) -> object:
     column = rules.program.columns[name]
     if text is None or column.output_type == pa.string():
         return text
-    reading = plain_column(column, nulls=["", "null", "~"]).read(Cells(pa.array([text])), POINT)
+    reading = plain_column(column, nulls=[""]).read(Cells(pa.array([text])), POINT)
     if reading.failures:
         raise Invalid(f"is not of the type {column.type.key}, in its standard spelling", "expect", name)
     return reading.cells.values[0].as_py()

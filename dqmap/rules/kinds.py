@@ -32,7 +32,7 @@ class Notation:
 
 
 POINT = Notation(".")  # that of rules files, and of numbers that a program wrote
-YAML_NULLS = ("null", "~")  # where a rule would write them into the data, they mean null and not that text
+YAML_NULLS = ("null", "~")  # as a value that a rule or a test supplies, these mean null and not that text
 
 
 class Kind(ABC):

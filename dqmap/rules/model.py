@@ -4,12 +4,13 @@ from collections.abc import Sequence
 from datetime import datetime
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, NonNegativeInt, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, NonNegativeInt, model_validator
 
 from dqmap.config import Invalid, Model
 from dqmap.formats.options import InputOptions, OutputOptions
 from dqmap.gates import CounterName, Gate, Names
 from dqmap.rules.column_spec import ColumnSpec
+from dqmap.rules.kinds import YAML_NULLS
 
 
 def _short_for(key: str) -> BeforeValidator:
@@ -85,10 +86,13 @@ class StageSpec(Model):
     counters: tuple[CounterName, ...] = Field((), description="Names for gates that the file does not spell out.")
 
 
+Cell = Annotated[str | None, AfterValidator(lambda text: None if text in YAML_NULLS else text)]
+
+
 class TestSpec(Model):
     name: str | None = Field(None, description="Shown if the test fails.")
-    row: dict[str, str | None] = Field(description="Values as a file would hold them. Other columns are null.")
-    expect: dict[str, str | None] | None = Field(None, description="The row is clean, and has these values.")
+    row: dict[str, Cell] = Field(description="Values as a file would hold them. Other columns are null.")
+    expect: dict[str, Cell] | None = Field(None, description="The row is clean, and has these values.")
     reason: str | None = Field(None, description="The row is rejected for this reason.")
     fails: Names | None = Field(None, description="The ids of all the checks that the row fails.")
     now: datetime | None = Field(None, description="What `now()` gives; UTC unless it has an offset.")

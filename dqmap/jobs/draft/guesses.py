@@ -90,6 +90,8 @@ def decimal_mark(columns: Iterable[pa.Array], notation: Notation) -> str | None:
 
 def reads_as_data(guesses: Mapping[str, Guess], notation: Notation) -> bool:
     """Whether the column names are a row like the others. Years are taken for names."""
+    if _passes(pa.array(list(guesses)), {"is": "email", "required": True}, notation).any():
+        return True
     telling = {name: guess.keys for name, guess in guesses.items() if guess.keys.keys() & {"type", "is"}}
     if len(telling) > 1 and all(re.fullmatch(r"(19|20)\d\d", name) for name in telling):
         return False

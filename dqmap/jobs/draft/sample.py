@@ -4,7 +4,6 @@ import re
 import tempfile
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import count, islice
 from typing import TypeVar
@@ -88,12 +87,18 @@ def _sample(files: Sequence[InputFile], options: InputOptions) -> Sample:
 
 def _below_titles(file: InputFile, request: Request) -> tuple[Source, int]:
     """With no rules to name the columns, the header is the first line that names most fields of the rows below."""
+    refusal = None
     for titles in range(MAX_TITLES):
-        with suppress(UnreadableFile):
-            options = request.options.model_copy(update={"skip_lines": titles}) if titles else request.options
-            source = open_source(file, Request(options, known_extras=request.known_extras))
-            if _fits(source):
-                return source, titles
+        options = request.options.model_copy(update={"skip_lines": titles}) if titles else request.options
+        try:
+            if not _fits(source := open_source(file, Request(options, known_extras=request.known_extras))):
+                continue
+        except UnreadableFile as error:
+            refusal = refusal or error
+            continue
+        if refusal:  # the header was refused, as for a repeated name, and this line is a row
+            raise refusal
+        return source, titles
     return open_source(file, request), 0
 
 
