@@ -12,7 +12,7 @@ from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 from dqmap.errors import UsageError, suggest
 
 MAX_BYTES = 16 << 20
-MAX_VALUES = 1_000_000  # with aliases expanded
+MAX_VALUES = 1_000_000  # with aliases expanded; a long one counts again for each 100 characters
 MAX_DEPTH = 64
 
 KeyPath = tuple[str | int, ...]
@@ -121,8 +121,8 @@ class _Builder:
     def __init__(self, document: Document, text: bytes) -> None:
         self.document = document
         self.events = yaml.parse(text, getattr(yaml, "CBaseLoader", yaml.BaseLoader))
-        self.anchors: dict[str | None, tuple[Any, int]] = {}
-        self.values = 0
+        self.anchors: dict[str | None, tuple[Any, int, int]] = {}  # each one's value, size and height
+        self.values = self.deepest = 0
 
     def build(self) -> Any:
         data = None
@@ -135,17 +135,18 @@ class _Builder:
 
     def _value(self, event: Any, path: KeyPath) -> Any:
         self.document.lines.setdefault(path, event.start_mark.line + 1)
-        if len(path) > MAX_DEPTH:
-            raise self._mistake(event, f"nested deeper than the limit of {MAX_DEPTH}")
-        before = self.values
+        before, deepest_before, self.deepest = self.values, self.deepest, 0
+        self._reach(event, len(path))
         value: Any
         size = 1
         if isinstance(event, yaml.AliasEvent):
             if event.anchor not in self.anchors:
                 raise self._mistake(event, f"no anchor named '{event.anchor}'; quote a value that starts with *")
-            value, size = self.anchors[event.anchor]
+            value, size, height = self.anchors[event.anchor]
+            self._reach(event, len(path) + height)
         elif isinstance(event, yaml.ScalarEvent):
             value = event.value if event.value or event.style else None
+            size += len(event.value) // 100
         elif isinstance(event, yaml.SequenceStartEvent):
             value = [self._value(item, (*path, index)) for index, item in enumerate(self._children())]
         else:
@@ -154,8 +155,14 @@ class _Builder:
         if self.values > MAX_VALUES:
             raise self._mistake(event, f"more than the limit of {MAX_VALUES:,} values, with aliases expanded")
         if event.anchor:
-            self.anchors[event.anchor] = value, self.values - before
+            self.anchors[event.anchor] = value, self.values - before, self.deepest - len(path)
+        self.deepest = max(self.deepest, deepest_before)
         return value
+
+    def _reach(self, event: Any, depth: int) -> None:
+        self.deepest = depth
+        if depth > MAX_DEPTH:
+            raise self._mistake(event, f"nested deeper than the limit of {MAX_DEPTH}")
 
     def _mapping(self, path: KeyPath) -> dict[str, Any]:
         own: dict[str, Any] = {}

@@ -21,6 +21,7 @@ _MAGIC = {
     "xz": rb"\xfd7zXZ\0",
     "zip": rb"PK(\x03\x04|\x05\x06|\x07\x08)",
 }
+_OPENINGS = (b"\x1f\x8b", b"BZh", b"\x28\xb5\x2f\xfd", b"\xfd7zXZ", b"PK\x03\x04")
 _WORKBOOK_PARTS = {"xl/workbook.xml", "xl/workbook.bin", "[Content_Types].xml", "META-INF/manifest.xml"}
 _JUNK = re.compile(r"(^|/)(\.[^./]|__MACOSX/|_SUCCESS$|_(common_)?metadata$|~\$|thumbs\.db$|desktop\.ini$)", re.I)
 _LOCAL_HEADER = struct.Struct("<26xHH")  # the sizes of the name and extra field that follow it
@@ -28,6 +29,11 @@ _LOCAL_HEADER = struct.Struct("<26xHH")  # the sizes of the name and extra field
 
 def codec_of(start: bytes) -> str | None:
     return next((codec for codec, magic in _MAGIC.items() if re.match(magic, start)), None)
+
+
+def is_stub(start: bytes) -> bool:
+    """Whether these are all the bytes of an archive that was cut off too early for `codec_of` to tell."""
+    return 0 < len(start) < MAGIC_BYTES and any(opening.startswith(start[: len(opening)]) for opening in _OPENINGS)
 
 
 def members(archive: BinaryIO) -> list[zipfile.ZipInfo] | None:
@@ -69,8 +75,10 @@ def decompressed(stream: BinaryIO, codec: str) -> BinaryIO:
     return _Unpacking(pa.CompressedInputStream(stream, codec), stream)  # type: ignore[return-value]
 
 
-def damaged(error: Exception) -> UnreadableFile:
-    return UnreadableFile(f"the archive is cut off or damaged ({error or 'it ends early'}); ask for it again")
+def damaged(error: Exception | None = None) -> UnreadableFile:
+    return UnreadableFile(
+        f"the archive is cut off or damaged ({str(error or '') or 'it ends early'}); ask for it again"
+    )
 
 
 class _Unpacking(io.BufferedIOBase):

@@ -28,6 +28,7 @@ _FORMATS = {
     ".json": "json",
     ".parquet": "parquet",
 }
+_HIDDEN = ("_", ".", "~$")  # the last is the lock file beside an open workbook
 
 Address = str | os.PathLike[str] | Location
 
@@ -68,10 +69,14 @@ class InputFile:
     @cached_property
     def _compression(self) -> str | None:
         """Told by content, since browsers and transfer tools unpack files without renaming them."""
-        if self.named_format and not self.name.lower().endswith(archives.SUFFIXES):
+        is_named_so = self.name.lower().endswith(archives.SUFFIXES)
+        if self.named_format and not is_named_so:
             return None
         with self._stored() as stream:
-            return archives.codec_of(stream.read(archives.MAGIC_BYTES))
+            start = stream.read(archives.MAGIC_BYTES)
+        if not (codec := archives.codec_of(start)) and is_named_so and archives.is_stub(start):
+            raise archives.damaged()
+        return codec
 
     def stream(self) -> BinaryIO:
         """The content from its start, decompressed. Reading raises `UnreadableFile` if an archive is damaged."""
@@ -136,7 +141,8 @@ def matching_files(location: Location) -> Iterator[InputFile]:
         fixed = next(place for place, part in enumerate(parts) if glob.has_magic(part))
         pattern = parts[fixed:]
         folder = replace(location, name="/".join(parts[:fixed]), path=location.path.rsplit("/", len(pattern))[0] or "/")
-        yield from _walk(folder, pattern)
+        if folder.info().type != FileType.File:
+            yield from sorted(_walk(folder, pattern), key=lambda file: file.location.path.split("/"))
     elif info.type == FileType.Directory:
         yield from _walk(location, ["*"])
     elif info.is_file:
@@ -149,7 +155,7 @@ def _walk(folder: Location, pattern: list[str]) -> Iterator[InputFile]:
         yield from _walk(folder, rest or ["*"])
         first, rest = "*", pattern
     for name, info in folder.entries().items():
-        hidden = name.startswith(("_", ".")) and not first.startswith(name[0])
+        hidden = name.startswith(_HIDDEN) and not first.startswith(name[0])
         if hidden or not fnmatchcase(name, first):
             continue
         child = folder / name if folder.name else replace(folder / name, name=name)

@@ -7,15 +7,16 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dqmap.arrays import flags, text_bytes
+from dqmap.arrays import Ints, flags, text_bytes
 from dqmap.counters import HEADER, WRONG_FIELDS
-from dqmap.errors import UnreadableFile
+from dqmap.errors import UnreadableFile, UsageError, listing
 from dqmap.formats.columns import Request
 from dqmap.formats.files import InputFile
 from dqmap.formats.header import check_is_text
-from dqmap.formats.headings import find_header
+from dqmap.formats.headings import Heading, find_header
 from dqmap.formats.lines import LineSource, Preamble, Sorting
 from dqmap.formats.marks import Dialect
+from dqmap.formats.options import InputOptions
 from dqmap.formats.text import TextWindow
 
 _TOP_BYTES = 1 << 20
@@ -25,13 +26,15 @@ _PADDED_LEFT = r"^( +[^ ]|0\d)"
 class FixedWidthSource(LineSource):
     def __init__(self, file: InputFile, request: Request) -> None:
         options, spans = request.options, request.options.spans
+        if missing := request.missing(list(spans)):
+            raise UsageError(f"input.widths lacks the column {listing(missing)}; add it, or set `optional: true`")
         with TextWindow(file, options.encoding) as window:
             data, final = window.read(0, _TOP_BYTES)
         check_is_text(data)
         text = data.removeprefix(codecs.BOM_UTF8)
         lines = text.splitlines(keepends=True)[: None if final else -1]
         decoded = (line.decode(errors="replace") for line in lines)
-        above, header = find_header(([line[a:b].strip() for a, b in spans.values()] for line in decoded), request)
+        above, header = find_header((_cells(line, options) for line in decoded), request)
         if not final and len(above) == len(lines):
             raise UnreadableFile(f"no row ends within its first {_TOP_BYTES >> 20} MiB; each record needs a line end")
         offsets = list(accumulate(map(len, lines[: len(above)]), initial=len(data) - len(text)))
@@ -43,7 +46,7 @@ class FixedWidthSource(LineSource):
         self.spans = {name: span for name, span in zip(bound, spans.values(), strict=True) if name}
         self.width = max(end for _, end in spans.values())
         self.typed = {column.name for column in request.declared if column.type != pa.string()}
-        self.header = lines[len(above) - 1].rstrip() if header else None
+        self.heading = Heading.of(header, request) if header else None
         self.schema = pa.schema(dict.fromkeys(self.spans, pa.string()))
 
     def parse(self, sorting: Sorting) -> pa.RecordBatch:
@@ -53,8 +56,8 @@ class FixedWidthSource(LineSource):
         is_ascii = text_bytes(lines).max(initial=0) < 0x80
         if not is_ascii:
             lines = pc.utf8_ltrim(lines, "\ufeff")  # joined files leave one on a line
-        if self.header:
-            sorting.skip(HEADER, rows[flags(pc.equal(pc.ascii_rtrim(lines, " ").view(pa.binary()), self.header))])
+        if self.heading:
+            sorting.skip(HEADER, self._repeated_headers(self.heading, rows, lines))
         lengths = (pc.binary_length if is_ascii else pc.utf8_length)(lines).to_numpy()
         long = np.flatnonzero(lengths > self.width)
         long = long[pc.utf8_length(pc.ascii_rtrim(lines.take(long), " ")).to_numpy() > self.width]
@@ -72,3 +75,13 @@ class FixedWidthSource(LineSource):
             columns.append(pc.ascii_trim(field, " "))
         batch = pa.RecordBatch.from_arrays(columns, schema=self.schema)
         return batch if (kept := sorting.is_row[rows]).all() else batch.filter(kept)
+
+    def _repeated_headers(self, heading: Heading, rows: Ints, lines: pa.Array) -> Ints:
+        rows, lines = heading.suspects(rows, lines)
+        distinct = lines.dictionary_encode()
+        repeats = [heading.is_repeated_by(_cells(line, self.options)) for line in distinct.dictionary.to_pylist()]
+        return rows[flags(pa.array(repeats, pa.bool_()).take(distinct.indices))]
+
+
+def _cells(line: str, options: InputOptions) -> list[str]:
+    return [line[start:end].strip() for start, end in options.spans.values()]

@@ -36,10 +36,7 @@ def find_header(rows: Iterable[Sequence[str]], request: Request) -> tuple[list[s
         elif not options.header:
             break
         elif not request.declared or request.is_header(cells):
-            # A lone cell in a wider table is a title, even if every other column may be empty.
-            least = min(2, sum(map(bool, cells)))
-            rows_above = {line: row for line, row in titles.items() if sum(map(bool, row)) >= least}
-            refuse_data_above(request, cells, rows_above, max(titles, default=0), Spelling())
+            _refuse_cells_above(request, cells, titles)
             return [*above, HEADER], cells
         else:
             above.append(TITLE)
@@ -47,6 +44,14 @@ def find_header(rows: Iterable[Sequence[str]], request: Request) -> tuple[list[s
     if options.header:
         raise NoHeader(no_header(request, list(titles.values())))
     return above, ()
+
+
+def _refuse_cells_above(request: Request, header: Sequence[str], titles: Mapping[int, Sequence[str]]) -> None:
+    """A title may lie in a margin beside the table, which is no column of it."""
+    named = [place for place, name in enumerate(header) if name.strip()]
+    rows = {line: [row[p] for p in named] for line, row in titles.items() if not "".join(row[named[-1] + 1 :]).strip()}
+    filled = {line: row for line, row in rows.items() if any(row)}
+    refuse_data_above(request, [header[p] for p in named], filled, max(titles, default=0), Spelling())
 
 
 def refuse_data_above(

@@ -2,13 +2,16 @@
 
 import codecs
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from importlib import import_module
+
+import pyarrow as pa
 
 from dqmap.formats.columns import Request
 from dqmap.formats.files import InputFile
 from dqmap.formats.hive import with_folder_columns
-from dqmap.formats.source import Source
+from dqmap.formats.source import Block, Cursor, Source
+from dqmap.mapper import Split
 
 # Each is imported on first use, so that a job pays only for its own formats.
 _READERS = {
@@ -25,13 +28,34 @@ _MAGIC = {
     "json": rb"\s*\[\s*(\{|\]\s*\Z)",
     "jsonl": rb'\s*\{\s*["}]',
 }
+_PART = re.compile(r"(^|/)part-[mr]-\d{5,}-\d{8}T\d+-\w+\.(?P<format>jsonl|csv)\Z")
 
 
 def open_source(file: InputFile, request: Request) -> Source:
     """Learns the layout of `file`, reading no more than that takes. Raises `UnreadableFile`."""
+    if not file.size and _is_part_with_no_header(file, request):
+        return _EmptyPart(file)
     module, name = _READERS[_format_of(file, request)]
     reader: Callable[[InputFile, Request], Source] = getattr(import_module(f"dqmap.formats.{module}"), name)
     return with_folder_columns(reader, file, request)
+
+
+class _EmptyPart(Source):
+    """What a split with no clean row leaves in a format that has no header."""
+
+    def __init__(self, file: InputFile) -> None:
+        self.file, self.schema = file, pa.schema([])
+
+    def splits(self, size: int) -> list[Split]:
+        return [Split(self.file.name, 0, 0)]
+
+    def read(self, split: Split, cursor: Cursor) -> Iterator[Block]:
+        return iter(())
+
+
+def _is_part_with_no_header(file: InputFile, request: Request) -> bool:
+    part = _PART.search(file.name)
+    return part is not None and (part["format"] == "jsonl" or not request.options.header)
 
 
 def _format_of(file: InputFile, request: Request) -> str:

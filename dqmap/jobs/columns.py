@@ -4,8 +4,10 @@ import base64
 import csv
 import io
 import json
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
+from itertools import islice
 
 import pyarrow as pa
 
@@ -17,6 +19,9 @@ from dqmap.formats.schemas import merge_schemas, stored_schema
 from dqmap.formats.source import Source
 from dqmap.storage import Location
 
+_SAMPLE_PARTS, _SAMPLE_ROWS = 10, 1000
+_JSON_KINDS = {bool: "true or false", int: "a number", float: "a number", str: "text"}
+
 
 class OutputColumns:
     def __init__(self, declared: pa.Schema, options: OutputOptions, kept: Mapping[str, Location]) -> None:
@@ -24,6 +29,7 @@ class OutputColumns:
         self.declared, self.options = declared, options
         self.held: pa.Schema | None = None  # the columns of the kept parts, of the null type where that is not stored
         self.width: int | None = None  # of kept parts that name no columns
+        self.kinds: dict[str, str] = {}  # of the values in kept JSON Lines parts
         self.dropped: set[str] = set()  # declared, and left out of the output
         if kept:
             self._read_kept(kept)
@@ -71,6 +77,7 @@ class OutputColumns:
             self.held = _parquet_schema(part)
         elif line := next(filter(None, (_first_row(part, format) for part in kept.values())), None):
             self._read_names(line, format)
+            self.kinds = _json_kinds(kept.values(), self.declared.names) if format == "jsonl" else {}
         if self.held is not None:
             self.held = pa.schema([*self.held, *(pa.field(key, pa.null()) for key in keys)])
 
@@ -94,6 +101,8 @@ class OutputColumns:
                 yield f"it has no column '{name}'{hint}"
             elif held[name] not in (type, pa.null()):
                 yield f"its column '{name}' is {held[name]}, and would now be {type}"
+            elif name in self.kinds and self.kinds[name] != _json_kind(type):
+                yield f"its column '{name}' is {self.kinds[name]}, and would now be {_json_kind(type)}"
         if complete:
             yield from (f"its column '{name}' is not in the new rows" for name in held if name not in schema.names)
 
@@ -124,3 +133,20 @@ def _first_row(part: Location, format: str) -> list[str]:
             return next(csv.reader(lines), []) if format == "csv" else list(json.loads(lines.readline() or "{}"))
         except (csv.Error, ValueError):
             raise UsageError(f"the first row of {part} cannot be read, so nothing can be appended to it") from None
+
+
+def _json_kinds(parts: Iterable[Location], names: Sequence[str]) -> dict[str, str]:
+    """JSON stores no types, so the first rows stand for them."""
+    kinds: dict[str, str] = {}
+    for part in islice(parts, _SAMPLE_PARTS):
+        with io.TextIOWrapper(part.open(), "utf-8", "replace", newline="\n") as lines, suppress(ValueError):
+            for row in map(json.loads, islice(lines, _SAMPLE_ROWS)):
+                kinds |= {name: kind for name in names if (kind := _JSON_KINDS.get(type(row.get(name))))}
+                if len(kinds) == len(names):
+                    return kinds
+    return kinds
+
+
+def _json_kind(type: pa.DataType) -> str:
+    is_number = pa.types.is_integer(type) or pa.types.is_floating(type) or pa.types.is_decimal(type)
+    return _JSON_KINDS[int if is_number else bool if pa.types.is_boolean(type) else str]
