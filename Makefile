@@ -7,6 +7,8 @@ demo: .venv/.run
 	mkdir -p build
 	$(BIN)/python benchmarks/workloads.py lab build/dirty_orders.csv
 	$(BIN)/dqmap clean build/dirty_orders.csv -r rules/orders.yaml -o build/orders --mode overwrite --split-size 2MiB
+	rm -rf build/nightly pipelines/.dqmap
+	$(BIN)/dqmap run pipelines/nightly.yaml
 
 test: .venv/.dev
 	$(BIN)/ruff check .

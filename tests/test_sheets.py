@@ -97,7 +97,16 @@ def test_every_row_is_counted_under_its_own_number(save, margin):
     result = clean(comment="#", footer=r"TOTAL,(?P<rows>\d+)")
     assert values() == [(1, 4)]
     assert rejects(result) == [(10, "BAD_QTY"), (11, "WRONG_FIELDS")]
-    assert result.counters == dict(BLANK=4, TITLE=1, HEADER=2, COMMENT=1, FOOTER=1, GOOD=1, BAD_QTY=1, WRONG_FIELDS=1)
+    assert result.counters == {
+        "BLANK": 4,
+        "TITLE": 1,
+        "HEADER": 2,
+        "COMMENT": 1,
+        "FOOTER": 1,
+        "GOOD": 1,
+        "BAD_QTY": 1,
+        "WRONG_FIELDS": 1,
+    }
 
 
 @pytest.mark.parametrize(
