@@ -4,6 +4,7 @@ import bz2
 import gzip
 import io
 import lzma
+import tarfile
 import zipfile
 from pathlib import Path
 
@@ -79,6 +80,20 @@ def test_a_zip_is_a_folder():
     assert ids() == [1, 2, 3]
     assert [split.file for split, _ in result.splits] == ["in.zip/1.csv.gz", "in.zip/b/2.csv", "in.zip/c.jsonl"]
     assert "holds no file" in dqmap.check(write("junk.zip", zipped(junk))).errors[0].message
+
+
+def test_an_archive_that_is_not_read_says_to_unpack_it():
+    with tarfile.open("in.tar.gz", "w:gz") as archive:
+        archive.add(write("in.csv", b"title\n" + TEXT))  # so its header is a line of the archive too
+    inner = zipped({"in.csv": TEXT})
+    nested = {
+        "a.zip": zipped({"b.zip": inner, "c.csv.zip": inner}),
+        "d.zip.gz": gzip.compress(inner),
+        "e.csv.gz": gzip.compress(gzip.compress(TEXT)),
+        "f.xlsx": inner,
+    }
+    result = dqmap.check(["in.tar.gz", *map(write, nested, nested.values())], RULES)
+    assert ["unpack it" in error.message for error in result.errors] == [True] * 6
 
 
 def test_a_file_that_was_unpacked_or_packed_without_being_renamed():

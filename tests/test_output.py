@@ -195,3 +195,21 @@ def test_an_empty_part_with_no_header_is_read_as_no_rows():
     assert parts("first")[0].stat().st_size == 0
     assert dqmap.clean("first", {"input": {"header": False}, "columns": ID_KEY}, "out").passed
     assert rows() == [{"id": 1, "key": "a"}]
+
+
+@pytest.mark.parametrize("header", [True, False])
+def test_a_csv_part_has_only_commas_and_only_one_header(header):
+    for columns in ({"id": ["id", "ID", "key"], "key": ["key", "Key", "id"]}, {"id": ["a;b"], "key": ["c"]}):
+        rules = {"input": {"header": header}, "columns": {"id": {}, "key": {}}, "output": {"header": header}}
+        dqmap.clean(table_file(columns), rules, "first", format="csv", mode="overwrite")
+        dqmap.clean("first", rules, "out", mode="overwrite")
+        assert rows() == pa.table(columns).to_pylist()
+
+
+def test_the_partition_limit(monkeypatch):
+    monkeypatch.setattr("dqmap.formats.partitions.MAX_PARTITIONS", 2)
+    rules = {"columns": ID_KEY, "output": {"partition_by": "key"}}
+    assert dqmap.clean(write("in.csv", "id,key\n1,a\n2,b\n3,a\n"), rules, "out").passed
+    with pytest.raises(dqmap.DqmapError, match="over 2 folders"):
+        dqmap.clean(write("in.csv", "id,key\n1,a\n2,b\n3,c\n"), rules, "other")
+    assert not Path("other").exists()

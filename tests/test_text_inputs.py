@@ -142,6 +142,14 @@ def test_the_column_limit():
     assert "the limit is 20,000" in dqmap.check(file_of(MAX_COLUMNS + 1), rules).errors[0].message
 
 
+def test_the_split_limit(monkeypatch):
+    monkeypatch.setattr("dqmap.formats.source.MAX_SPLITS", 4)
+    assert len(clean("id,name\n1,a\n", {}, split_size=3).splits) == 4
+    with pytest.raises(dqmap.DqmapError, match="over 4 splits; use 3 or more") as caught:
+        clean("id,name\n1,a\n", {}, split_size=2)
+    assert caught.value.exit_status == 2
+
+
 def test_the_title_limit():
     assert clean("title\n" * (MAX_TITLE_LINES - 1) + "id,name\n1,a\n", {}).passed
     assert "first 1,000 lines" in clean("title\n" * MAX_TITLE_LINES + "id,name\n1,a\n", {}).errors[0].message

@@ -43,7 +43,7 @@ def members(archive: BinaryIO) -> list[zipfile.ZipInfo] | None:
             entries = directory.infolist()
     except (zipfile.BadZipFile, NotImplementedError, ValueError) as error:
         raise damaged(error) from None
-    if any(entry.filename in _WORKBOOK_PARTS for entry in entries):
+    if is_workbook(entries):
         return None
     files = [entry for entry in entries if not entry.is_dir() and not _JUNK.search(entry.filename)]
     if not files:
@@ -51,6 +51,10 @@ def members(archive: BinaryIO) -> list[zipfile.ZipInfo] | None:
     if len({entry.filename for entry in files}) < len(files):
         raise UnreadableFile("the archive holds two files of one name; ask for it again")
     return sorted(files, key=lambda entry: entry.filename)
+
+
+def is_workbook(entries: list[zipfile.ZipInfo]) -> bool:
+    return any(entry.filename in _WORKBOOK_PARTS for entry in entries)
 
 
 def open_member(archive: BinaryIO, member: zipfile.ZipInfo) -> BinaryIO:

@@ -28,12 +28,13 @@ class DelimitedSource(LineSource):
         self.named, self.width = len(layout.names), len(layout.names) + layout.spare
         self.schema = pa.schema([(name, pa.string()) for name in self.places])
         self.spelling, self.warnings = Spelling(layout.dialect.delimiter.decode()), layout.warnings
-        self.later_headers = _later_headers(Heading.of(layout.names, request)) if request.options.header else None
+        may_repeat = request.options.header and not file.is_part  # in a part, a row like the header is data
+        self.later_headers = _later_headers(Heading.of(layout.names, request)) if may_repeat else None
 
     def parse(self, sorting: Sorting) -> pa.RecordBatch:
         records = sorting.records
         if self.later_headers:
-            sorting.skip(HEADER, self.later_headers.find(records, sorting.is_row))
+            sorting.skip(HEADER, self.later_headers.find(records, sorting.is_row, self.width))
         unclosed = "has a quoted field that does not close right before a separator or a line end"
         sorting.reject(BAD_QUOTES, records.unclosed, unclosed)
         lost = "has a quoted field that is not set off by a separator"
@@ -70,8 +71,10 @@ class _LaterHeaders:
                 self.openings[tuple(opening)] = True
         self.initials = self.openings.any(axis=1)
 
-    def find(self, records: Records, is_row: Flags) -> Ints:
+    def find(self, records: Records, is_row: Flags, width: int) -> Ints:
         suspects = self._opening_like_a_name(records)
+        if len(wider := np.flatnonzero(records.widths > width)):  # any number of new columns may come first
+            suspects = np.union1d(suspects, wider)
         suspects = suspects[is_row[suspects]]
         if not len(suspects):
             return suspects

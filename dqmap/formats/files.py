@@ -2,6 +2,7 @@
 
 import glob
 import os
+import re
 import shutil
 import sys
 import tempfile
@@ -29,6 +30,7 @@ _FORMATS = {
     ".parquet": "parquet",
 }
 _HIDDEN = ("_", ".", "~$")  # the last is the lock file beside an open workbook
+_PART = re.compile(r"(^|/)part-[mr]-\d{5,}-\d{8}T\d+-\w+\.(jsonl|csv)\Z")
 
 Address = str | os.PathLike[str] | Location
 
@@ -54,6 +56,11 @@ class InputFile:
     @property
     def size(self) -> int:
         return self.member.compress_size if self.member else self.stored_size
+
+    @property
+    def is_part(self) -> bool:
+        """Whether it is named as the text parts that dqmap writes."""
+        return bool(_PART.search(self.name))
 
     @cached_property
     def named_format(self) -> str | None:

@@ -51,10 +51,11 @@ class _NeedsMore(Exception):
 
 def find_layout(window: TextWindow, request: Request) -> Layout:
     size = MARGIN_BYTES
+    delimiter = request.options.delimiter or ("," if window.file.is_part else None)
     while True:
         data, final = window.read(0, size)
         try:
-            return _Top(data, final, size > MAX_RECORD, request).layout()
+            return _Top(data, final, size > MAX_RECORD, request, delimiter).layout()
         except _NeedsMore:
             if size > MAX_RECORD:
                 raise UnreadableFile(f"no header ends within its first {MAX_RECORD >> 20} MiB; is this text?") from None
@@ -65,7 +66,12 @@ def check_is_text(start: bytes) -> None:
     if not start:
         raise UnreadableFile(ZERO_BYTES)
     if codec_of(start) or start.startswith(b"\xd0\xcf\x11\xe0"):
-        raise UnreadableFile("it is an archive or a workbook, not text; give it its true suffix, such as .gz or .xlsx")
+        raise UnreadableFile(
+            "it is an archive or a workbook, not text; give it its true suffix, such as .gz or .xlsx, "
+            "or unpack it if it is inside another archive"
+        )
+    if start.startswith((b"ustar\0", b"ustar  \0"), 257):
+        raise UnreadableFile("it is a tar archive; unpack it first")
     if start.startswith(_WIDE_MARKS) or b"\0" in start[:4]:
         raise UnreadableFile("it is not UTF-8 text; if it is UTF-16, set `input: {encoding: utf-16}`")
 
@@ -82,10 +88,11 @@ def split_names(record: bytes, dialect: Dialect) -> tuple[tuple[str, ...], int]:
 class _Top:
     """The first bytes of a file."""
 
-    def __init__(self, data: bytes, final: bool, is_longest: bool, request: Request) -> None:
+    def __init__(self, data: bytes, final: bool, is_longest: bool, request: Request, delimiter: str | None) -> None:
         self.data, self.final, self.is_longest = data, final, is_longest
         self.request, self.options = request, request.options
-        self.delimiters = (self.options.delimiter,) if self.options.delimiter else DELIMITERS
+        self.delimiters = (delimiter,) if delimiter else DELIMITERS
+        self.known_width = 0 if self.options.header else len(request.declared)
         self.start = len(codecs.BOM_UTF8) if data.startswith(codecs.BOM_UTF8) else 0
 
     def layout(self) -> Layout:
@@ -100,7 +107,7 @@ class _Top:
             if not counter:
                 readings = self._readings(offset, line)
                 if fitting := [header for header in readings if self._fits(header.names)]:
-                    header = fitting[0] if len(fitting) == 1 else max(fitting, key=lambda h: self._support(h, offset))
+                    header = fitting[0] if len(fitting) == 1 else self._best(fitting, offset)
                     return self._layout(header, offset, above, titles)
                 candidates += [header.names for header in readings]
                 titles[number] = line
@@ -139,7 +146,8 @@ class _Top:
         """The record at `offset`, split on each separator that it may have."""
         quoted = bool(self.options.quote) and self.options.quote.encode() in line
         odd = quoted and line.count(self.options.quote.encode()) % 2  # so it may go on below
-        present = [delimiter for delimiter in self.delimiters if odd or delimiter.encode() in line]
+        any_may = odd or self.known_width > 1  # a first row, unlike a header, may be a broken one
+        present = [delimiter for delimiter in self.delimiters if any_may or delimiter.encode() in line]
         headers = []
         for delimiter in present or self.delimiters[:1]:
             dialect = self._dialect(delimiter)
@@ -162,12 +170,20 @@ class _Top:
     def _fits(self, names: Sequence[str]) -> bool:
         return not self.request.declared or not self.options.header or self.request.is_header(names)
 
+    def _best(self, headers: list[_Header], offset: int) -> _Header:
+        ranked = sorted(((self._support(h, offset), h) for h in headers), key=lambda pair: pair[0], reverse=True)
+        (support, first), (next_support, second) = ranked[:2]
+        if self.known_width > 1 and support[1] == next_support[1] > 0:
+            one, other = (header.dialect.delimiter.decode() for header in (first, second))
+            raise UnreadableFile(f"its separator may be {one!r} or {other!r}; set `delimiter` under `input`")
+        return first
+
     def _support(self, header: _Header, offset: int) -> tuple[bool, int, int]:
         """Ranks the separators that a header allows by how many of the first rows agree with it."""
-        expected = len(self.request.declared) if not self.options.header else 0
-        width = expected or len(header.names) + header.spare
+        width = self.known_width or len(header.names) + header.spare
         rows = self._sample(header.dialect, offset)
-        return width > 1, sum(len(row) == width for row in rows), len(header.names)
+        agreeing = sum(len(row) == width or row[width:] == [True] for row in rows)
+        return width > 1, agreeing, len(header.names)
 
     def _sample(self, dialect: Dialect, offset: int) -> list[list[bool]]:
         """For each of the first rows from `offset`, which of its fields are empty."""
@@ -210,7 +226,7 @@ class _Top:
             rows = self._sample(header.dialect, preamble.size)
             if rows and all(len(row) == width + 1 and row[-1] for row in rows):
                 spare = 1
-                warnings.append("its rows end in a separator that the header lacks, read as an unnamed empty column")
+                warnings.append("its rows end in a spare separator, read as an unnamed empty column")
         return Layout(header.dialect, preamble, header.names, spare, tuple(warnings))
 
     def _may_have_spare(self, dialect: Dialect, offset: int) -> bool:

@@ -28,12 +28,11 @@ _MAGIC = {
     "json": rb"\s*\[\s*(\{|\]\s*\Z)",
     "jsonl": rb'\s*\{\s*["}]',
 }
-_PART = re.compile(r"(^|/)part-[mr]-\d{5,}-\d{8}T\d+-\w+\.(?P<format>jsonl|csv)\Z")
 
 
 def open_source(file: InputFile, request: Request) -> Source:
     """Learns the layout of `file`, reading no more than that takes. Raises `UnreadableFile`."""
-    if not file.size and _is_part_with_no_header(file, request):
+    if not file.size and file.is_part and (file.named_format == "jsonl" or not request.options.header):
         return _EmptyPart(file)
     module, name = _READERS[_format_of(file, request)]
     reader: Callable[[InputFile, Request], Source] = getattr(import_module(f"dqmap.formats.{module}"), name)
@@ -51,11 +50,6 @@ class _EmptyPart(Source):
 
     def read(self, split: Split, cursor: Cursor) -> Iterator[Block]:
         return iter(())
-
-
-def _is_part_with_no_header(file: InputFile, request: Request) -> bool:
-    part = _PART.search(file.name)
-    return part is not None and (part["format"] == "jsonl" or not request.options.header)
 
 
 def _format_of(file: InputFile, request: Request) -> str:

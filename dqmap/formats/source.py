@@ -8,9 +8,11 @@ from dataclasses import dataclass, field
 import pyarrow as pa
 
 from dqmap.arrays import Ints
+from dqmap.errors import UsageError
 from dqmap.formats.files import InputFile
 from dqmap.mapper import Failure, Spelling, Split
 
+MAX_SPLITS = 200_000  # of one file: each is a task, with a part and counters of its own
 ZERO_BYTES = "it is empty (zero bytes); was the export or upload cut short?"
 
 
@@ -74,6 +76,8 @@ class Source(ABC):
 
 def byte_splits(file: InputFile, size: int) -> list[Split]:
     """`file` cut every `size` bytes. A tail under a tenth of that joins the last split."""
+    if size < (least := -(-file.size // MAX_SPLITS)):
+        raise UsageError(f"--split-size would cut {file.name} into over {MAX_SPLITS:,} splits; use {least} or more")
     starts = list(range(0, file.size, size)) or [0]
     if len(starts) > 1 and 10 * (file.size - starts[-1]) < size:
         starts.pop()

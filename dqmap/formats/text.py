@@ -56,7 +56,7 @@ class TextWindow:
         if can_seek(self.file, self.encoding):
             self.stream.seek(position)
             data = self.stream.read(min(size, self.file.size - position))
-            return data, len(data) < size
+            return _without_end_mark(data, len(data) < size)
         passed = position - self.held_from
         if self.decoder:
             self.origin += len(self.as_saved(self.held[:passed]))
@@ -65,7 +65,7 @@ class TextWindow:
             chunks.append(memoryview(self._next_chunk(max(size - have, io.DEFAULT_BUFFER_SIZE))))
             have += len(chunks[-1])
         self.held, self.held_from = b"".join(chunks), position
-        return self.held[:size], have < size
+        return _without_end_mark(self.held[:size], have < size)
 
     def file_offsets(self, positions: Ints) -> Ints:
         """Ascending positions within the latest range, as offsets in the decompressed file."""
@@ -99,6 +99,11 @@ class TextWindow:
             return self.decoder.decode(data, self.exhausted).encode("utf-8", "surrogatepass")
         except UnicodeError as error:
             raise UnreadableFile(f"it is not in the encoding {self.encoding} ({error}); set `encoding`") from None
+
+
+def _without_end_mark(data: bytes, final: bool) -> tuple[bytes, bool]:
+    """DOS's `copy` and mainframe transfers end a file with Ctrl-Z. As a line end, it leaves offsets as they are."""
+    return data[:-1] + b"\n" if final and data.endswith(b"\x1a") else data, final
 
 
 def not_utf8(data: bytes, starts: Ints, ends: Ints) -> Ints:

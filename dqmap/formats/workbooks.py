@@ -21,6 +21,7 @@ from python_calamine import (
 )
 
 from dqmap.errors import UnreadableFile
+from dqmap.formats.archives import is_workbook
 from dqmap.formats.files import InputFile
 from dqmap.formats.source import ZERO_BYTES
 
@@ -63,6 +64,8 @@ def _workbook(file: InputFile) -> tuple[CalamineWorkbook, zipfile.ZipFile | None
             raise UnreadableFile(ZERO_BYTES)
         data = stream.read() if size <= MAX_EXPANDED_BYTES else b""
     archive = zipfile.ZipFile(io.BytesIO(data)) if data.startswith(b"PK") else None
+    if archive and not is_workbook(archive.infolist()):
+        raise UnreadableFile("it is a zip archive inside another archive, or under a workbook's name; unpack it first")
     if (sum(part.file_size for part in archive.infolist()) if archive else size) > MAX_EXPANDED_BYTES:
         raise UnreadableFile(f"expanded, it is larger than the limit of {MAX_EXPANDED_BYTES >> 20:,} MiB{_TOO_LARGE}")
     return CalamineWorkbook.from_filelike(io.BytesIO(data)), archive
