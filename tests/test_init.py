@@ -3,6 +3,7 @@
 import gzip
 import json
 
+import openpyxl
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -31,6 +32,8 @@ def one_column(name, values, delimiter=","):
         ("code", ["00501", "10001", "94103"], {}, "00501"),
         ("zip", ["10001", "94103"], {"sensitive": None}, "10001"),
         ("ref", ["12345678901234567", "22345678901234567"], {}, "12345678901234567"),
+        ("lot", ["12E3", "4471"], {"type": None}, "12E3"),
+        ("at", ["2026-03-04T10:00+05:30"], {"type": "timestamp", "timezone": "UTC"}, "2026-03-04 04:30:00+00:00"),
         ("price", ["12.00", "3.00"], {"type": "decimal", "scale": 2}, "12.00"),
         ("rate", ["1", "0.0725"], {"type": "decimal", "scale": 4}, "1.0000"),
         ("ratio", ["0.123456789", "1e-9"], {"type": "float"}, "0.123456789"),
@@ -71,6 +74,8 @@ def test_a_few_dirty_values_leave_a_number_column_a_number():
         (["04/03/2026", "05/06/2026"], ["%d/%m/%Y", "%m/%d/%Y"]),
         (["25/03/2026", "03/25/2026"], ["%d/%m/%Y", "%m/%d/%Y"]),
         (["1.234", "2.500"], ["decimal_mark"]),
+        (["$5.00", "€5.00"], ["currency"]),
+        (["2026-03-04 10:00", "2026-03-04 10:00+05:30"], ["timezone"]),
     ],
 )
 def test_what_is_ambiguous_is_asked_and_not_guessed(values, words):
@@ -114,7 +119,7 @@ def test_several_files_and_formats():
 
 def test_the_command():
     write("in.csv", "größe\né\n".encode("cp1252"))
-    assert "encoding" in cli("init", "in.csv", status=1).stderr
+    assert "--encoding" in cli("init", "in.csv", status=1).stderr
     write("draft.yaml", cli("init", "in.csv", "--encoding", "cp1252").stdout)
     assert dqmap.check("in.csv", "draft.yaml").passed
     assert "a: {type: int" in cli("init", "-", input="a\n1\n").stdout
@@ -139,3 +144,37 @@ def test_a_row_is_not_taken_for_the_header():
     for title in ("", "Staff list\n"):
         with pytest.raises(dqmap.DqmapError, match="name"):
             draft_rules([write("twice.csv", f"{title}name,Name\nAsha,Rao\nBo,Li\n")], {})
+
+
+def test_a_birth_date_is_given_no_century():
+    text, rules = drafted(one_column("dob", ["25/03/55", "04/03/91"]))
+    assert "type" not in rules["columns"]["dob"]
+    assert "century" in text
+
+
+@pytest.mark.parametrize("last", ["Summe;;7", ";Grand Total:;7", '"TOTAL";2', "Total rows: 2", "Total;;7\n;;\n"])
+def test_a_line_of_totals_is_not_a_row(last, monkeypatch):
+    monkeypatch.setattr("dqmap.jobs.draft.sample.TAIL_BYTES", 32)
+    _, rules = drafted(write("in.csv", "shop;item;qty\n" + "a;b;3\n" * 30 + last))
+    assert (len(rows()), rules["columns"]["item"]) == (30, {"required": True})
+
+
+def test_the_totals_of_a_sheet():
+    book = openpyxl.Workbook()
+    for row in (["shop", "qty"], ["a", 3], ["b", 4], ["Total", 7]):
+        book.active.append(row)
+    book.save("in.xlsx")
+    drafted("in.xlsx")
+    assert [row["qty"] for row in rows()] == [3, 4]
+
+
+@pytest.mark.parametrize("body", ["a,1\nTotal Wine,2\n", "Total,1\nTotal,2\n"])
+def test_a_row_is_not_taken_for_totals(body):
+    drafted(write("in.csv", f"shop,qty\n{body}"))
+    assert len(rows()) == 2
+
+
+def test_totals_in_only_some_files_are_pointed_out():
+    text, rules = drafted(write("a.csv", "shop,qty\na,1\nTotal,1\n"), write("b.csv", "shop,qty\nb,2\n"))
+    assert "totals" in text
+    assert "input" not in rules

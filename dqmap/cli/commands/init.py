@@ -1,9 +1,11 @@
+import re
 import sys
 from typing import Annotated
 
 import typer
 
 from dqmap.cli.flags import Inputs
+from dqmap.errors import UnreadableFile
 from dqmap.startup import load_arrow
 
 
@@ -23,5 +25,9 @@ def command(
     from dqmap.jobs.draft import draft_rules
 
     given = {"encoding": encoding, "delimiter": delimiter, "sheet": sheet}
-    rules = draft_rules(inputs, {key: value for key, value in given.items() if value is not None})
+    try:
+        rules = draft_rules(inputs, {key: value for key, value in given.items() if value is not None})
+    except UnreadableFile as error:  # it names keys of a rules file, and there is none yet
+        flags = [f"\nFor init, give it as --{key}." for key in given if re.search(rf"[`{{]{key}\b", str(error))]
+        raise UnreadableFile(f"{error}{''.join(flags)}") from None
     sys.stdout.buffer.write(rules.encode())  # a rules file is UTF-8, whatever the terminal's encoding

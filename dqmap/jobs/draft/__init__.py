@@ -28,7 +28,8 @@ def draft_rules(inputs: Sequence[Address], given: dict[str, str]) -> str:
     guesses = {
         name: guess_column(name, values, notation, sample.types.get(name)) for name, values in sample.columns.items()
     }
-    settings = options.model_dump(exclude_defaults=True) | ({"decimal_mark": mark} if mark else {})
+    settings = options.model_dump(exclude_defaults=True)
+    settings |= {key: value for key, value in (("decimal_mark", mark), ("footer", sample.footer)) if value}
     if sample.has_header and reads_as_data(guesses, notation):
         settings["header"] = False
         guesses = {
@@ -54,6 +55,10 @@ def _lines(sample: Sample, settings: dict[str, Any], guesses: dict[str, Guess]) 
         lines.append("# Some rows are in another encoding. Name it, as in `dqmap init --encoding cp1252`.")
     if "header" in settings:
         lines.append("# The first line looks like data, not a header. Give the columns their names.")
+    if sample.footer:
+        lines.append("# The last line looks like totals, so `footer` skips it. Remove that key if it is a row.")
+    if sample.some_totals:
+        lines.append("# Some files end in a line of totals, which may pass as a row. Give those rules with a `footer`.")
     if settings:
         lines.append(f"input: {_yaml(settings)}")
     lines.append("columns:")
@@ -78,6 +83,8 @@ def _yaml(value: Any) -> str:
         return json.dumps(value)
     if re.fullmatch(r"\w(?:[\w ./-]*\w)?", value):
         return value
+    if "\\" in value and value.isprintable() and "'" not in value:
+        return f"'{value}'"
     return '"' + "".join(c if c.isprintable() and c not in '"\\' else _escaped(c) for c in value) + '"'
 
 

@@ -44,6 +44,7 @@ _PERSONAL = _words(
 _PEOPLE = _words("name first last middle full given family customer client user contact employee patient student owner")
 # Values are copied only from columns named like these: elsewhere a few repeated values may be people.
 _CATEGORIES = _words("status state type kind category level tier priority channel method mode unit size stage item")
+_BIRTH = _words("dob birth birthday birthdate born")
 _TIMELY = _words("date day dt dob time ts timestamp at on")
 
 
@@ -175,6 +176,9 @@ class _Profile:
         return keys if keys or self.result.questions or self._is_code() else self._number()
 
     def _is_code(self) -> bool:
+        if self._matching(r"^\d+E\d+$").any() and not self._matching(r"[.,]|[eE][-+]").any():
+            self.result.notes.append("text, since a value such as 12E3 is more likely a code than a number")
+            return True
         if not self.enough(digits := self._matching(r"^\+?\d+$")):
             return False
         zero_led = self._rows(self._matching(r"^0\d"))
@@ -187,6 +191,11 @@ class _Profile:
 
     def _number(self) -> Keys | None:
         for repair in ({}, {"repair": ["money"]}):
+            if repair and self._mixes_currencies():
+                self.result.questions.append(
+                    "Are these in one currency? If so, add `type: decimal, repair: [money]`, which drops the symbols."
+                )
+                break
             floats, ints = (self.reads({"type": type} | repair) for type in ("float", "int"))
             if self.notation.delimiter != ",":
                 ints &= floats  # that 1.234 could be an int does not show that it is one
@@ -203,6 +212,12 @@ class _Profile:
                 )
                 break
         return None
+
+    def _mixes_currencies(self) -> bool:
+        amounts = self.reads({"type": "float", "repair": ["money"]}, Notation("."))
+        amounts = amounts | self.reads({"type": "float", "repair": ["money"]}, Notation(","))
+        symbols = pc.replace_substring_regex(self.distinct.filter(pa.array(amounts)), r"[^\pL\p{Sc}]|\d[eE]", "")
+        return self.enough(amounts) and len({*pc.utf8_upper(symbols).unique().to_pylist()} - {""}) > 1
 
     def _number_type(self, numbers: Flags, ints: Flags, repair: Keys) -> Keys:
         has_cents = self._rows(self._matching(r"[.,]\d\d\D*$")) > self.total / 2
@@ -222,6 +237,10 @@ class _Profile:
             if self._rows(self._matching(start)) > self.total / 2:
                 if not (formats := self._ordered(separator, year)):
                     return None
+                if year == "%y" and self.words & _BIRTH:
+                    self.result.questions.append("Which century? This stays text, since `%y` reads 55 as 2055.")
+                    return None
+                self.result.notes += ["two-digit years are read as 1969 to 2068"] * (year == "%y")
                 keys = {"format": formats if len(formats) > 1 else formats[0]}
                 break
         micros = self.reads({"type": "timestamp"} | keys)
@@ -230,6 +249,14 @@ class _Profile:
             return None
         if self.reads({"type": "date"} | keys)[moments].all():
             return {"type": "date"} | keys
+        zoned = self._matching(r"(?i):\d\d(\.\d+)? ?(Z|UTC|GMT|[-+]\d\d(:?\d\d)?)$")[moments]
+        if zoned.all():
+            keys["timezone"] = "UTC"
+        elif zoned.any():
+            self.result.questions.append(
+                "Where are the times with no offset? This stays text until you add `type: timestamp` and a `timezone`."
+            )
+            return None
         return {"type": "timestamp"} | keys | ({} if micros[moments].all() else {"scale": 9})
 
     def _ordered(self, separator: str, year: str) -> list[str]:

@@ -4,7 +4,7 @@ import re
 import tempfile
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import count, islice
 from typing import TypeVar
 
@@ -18,6 +18,7 @@ from dqmap.formats.delimited import DelimitedSource
 from dqmap.formats.files import Address, InputFile, find_files
 from dqmap.formats.options import InputOptions
 from dqmap.formats.readers import open_source
+from dqmap.formats.sheets import SheetSource
 from dqmap.formats.source import Block, Cursor, Source
 from dqmap.mapper import Spelling
 from dqmap.rules.typed import spelled
@@ -27,6 +28,11 @@ MAX_FILES = 12
 MAX_CELLS = 1_000_000
 MAX_TITLES = 20
 PLACES = 4  # in each large file
+TAIL_BYTES = 2 << 20
+_TOTAL = re.compile(
+    r"(?i)\W*((?:grand )?total[es]?|totaal|sum|summe|summa|gesamt(?:summe)?)"
+    r"(?: rows| records)?[ :\"]*(?:[,;|\t]|[ :]\d|$)"
+)
 
 T = TypeVar("T")
 
@@ -37,6 +43,8 @@ class Sample:
     has_header: bool  # the names come from a line of text, which may be data after all
     titles: int  # lines above the first file's header
     rows: int = 0
+    footer: str | None = None  # a pattern for the line of totals that ends every file
+    some_totals: bool = False  # only some files end in such a line
     columns: dict[str, pa.Array] = field(default_factory=dict)
     sometimes: set[str] = field(default_factory=set)  # the columns that some files lack
     types: dict[str, pa.DataType | None] = field(default_factory=dict)  # as stored; None where files differ
@@ -50,19 +58,25 @@ def take_sample(inputs: Sequence[Address], options: InputOptions) -> Sample:
             files = _evenly(find_files(inputs, lambda: Location.of(scratch) / next(names)), MAX_FILES)
             if not files:
                 raise UsageError("there is no file to draft rules from")
-            return _sample(files, options)
+            sample, totals = _sample(files, options)
+            if len(totals) > 1 or None in totals:
+                return replace(sample, some_totals=any(totals))
+            footer = rf"\W*{totals.pop()}\b.*"
+            return replace(_sample(files, options.model_copy(update={"footer": footer}))[0], footer=footer)
     except OSError as error:
         raise RunError(describe_os_error(error)) from error
 
 
-def _sample(files: Sequence[InputFile], options: InputOptions) -> Sample:
-    sample, request, tables = None, Request(options), []
+def _sample(files: Sequence[InputFile], options: InputOptions) -> tuple[Sample, set[str | None]]:
+    """Also gives each file's `_total`."""
+    sample, request, tables, totals = None, Request(options), [], set()
     for file in files:
         try:
             source, titles = _below_titles(file, request)
             sample = sample or Sample(source.spelling, isinstance(source, DelimitedSource), titles)
             request = request.following(source.schema.names)
             blocks = list(_blocks(source))
+            totals.add(_total(source))
         except UnreadableFile as error:
             raise UnreadableFile(f"{file.name}: {error}") from None
         tables.append(pa.table(dict.fromkeys(source.schema.names, pa.array([], pa.string()))))
@@ -82,7 +96,25 @@ def _sample(files: Sequence[InputFile], options: InputOptions) -> Sample:
         raise UnreadableFile(f"{files[0].name}: it has no columns to draft rules for")
     sample.rows, sample.columns = len(table), {name: table[name].combine_chunks() for name in table.column_names}
     sample.sometimes = {*table.column_names} - set.intersection(*({*each.column_names} for each in tables))
-    return sample
+    return sample, totals
+
+
+def _total(source: Source) -> str | None:
+    """The label of a last line of totals, which could pass for a row and double every sum."""
+    if not isinstance(source, DelimitedSource | SheetSource):
+        return None
+    tail = source.splits(TAIL_BYTES)[-1]
+    if tail.length > 2 * TAIL_BYTES:  # a large file that cannot be split
+        return None
+    lines: dict[tuple[int, int], str] = {}
+    for place, block in enumerate(source.read(tail, Cursor())):
+        rows = block.batch[-20:]
+        cells = zip(*(spelled(column).fill_null("").to_pylist() for column in rows.columns), strict=True)
+        lines |= {(place, number): ",".join(row) for number, row in zip(block.numbers[-20:], cells, strict=False)}
+        for failure in block.broken:
+            lines[place, failure.rows[-1]] = block.places.raw(failure.rows[-1:])[0][0].as_py()
+    labels = [found[1] if (found := _TOTAL.match(lines[key])) else None for key in sorted(lines)]
+    return labels[-1] if labels and labels.count(labels[-1]) == 1 else None  # if it repeats, it is a value
 
 
 def _below_titles(file: InputFile, request: Request) -> tuple[Source, int]:
