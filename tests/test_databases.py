@@ -13,7 +13,7 @@ import pytest
 from servers import free_ports
 
 import dqmap
-from pipelines import arrive, pipeline
+from pipelines import arrive, pipeline, rules
 
 PASSWORD = "pa/ss@word"
 _names = itertools.count()
@@ -100,3 +100,38 @@ def test_an_incremental_load_takes_each_row_once(database):
         arrive(f"{ids[0]}.csv", ids)
         assert load(database, incremental=True).status == "passed"
     assert database("select id from TABLE order by id") == [(1,), (2,), (3,)]
+
+
+@pytest.mark.parametrize("database", ["postgresql"], indirect=True)
+@pytest.mark.parametrize(
+    ("type", "fits", "rounds"),
+    [
+        ("numeric(9, 1)", "1.50", "1.25"),
+        ("integer", "2.0::double", "2.5::double"),
+        ("real", "0.1::double", "16777217"),
+        ("date", "timestamp '2026-03-04'", "timestamp '2026-03-04 10:00'"),
+        ("timestamptz(0)", "timestamptz '2026-03-04 10:00Z'", "timestamptz '2026-03-04 10:00:00.5Z'"),
+    ],
+)
+def test_a_narrower_column_rounds_nothing(database, type, fits, rounds):
+    database(f"create table TABLE (x {type})")
+    arrive("a.csv", [1])
+    assert load(database, f"select {fits} as x", mode="append").status == "passed"
+    assert "would round 1 of" in load(database, f"select {rounds} as x", mode="append").message
+    assert database("select count(*) from TABLE") == [(1,)]
+
+
+@pytest.mark.parametrize("query", ["from orders", "select id::tinyint as id from orders"])
+def test_no_error_quotes_a_sensitive_value(database, query):
+    rules(columns={"id": {"type": "int", "sensitive": True}, "amount": "int"})
+    database("create table TABLE (id bigint check (id < 10), amount integer)")
+    arrive("a.csv", [987654321])
+    step = load(database, query)
+    assert step.status == "failed"
+    assert "987654321" not in step.message + "".join(map(Path.read_text, Path(".dqmap").rglob("*.json")))
+
+
+def test_no_gate_shows_a_sensitive_value(database):
+    rules(columns={"id": {"type": "int", "sensitive": True}, "amount": "int"})
+    arrive("a.csv", [987654321])
+    assert "sensitive" in load(database, gates=[{"metric": "max(id)", "max": 1}]).message

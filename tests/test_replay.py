@@ -12,7 +12,7 @@ import xlsxwriter
 from support import ANY_REJECTS, cli_json, rows, write
 
 import dqmap
-from pipelines import COLUMNS, loaded, orders, quarantined, rules
+from pipelines import COLUMNS, arrive, loaded, night, orders, pipeline, quarantined, rules
 
 
 def clean(*files, **options):
@@ -144,3 +144,17 @@ def test_a_replay_has_the_parameters_that_the_rules_read_and_no_others():
     clean(write("in.csv", orders([1, 2, 3])), params={"most": "1", "key": "hunter2"})
     assert [dqmap.replay("last", **given).records["clean"] for given in ({}, {"params": {"most": "2"}})] == [0, 1]
     assert not any("hunter2" in file.read_text() for file in Path(".dqmap").rglob("*.json"))
+
+
+def test_last_passes_over_quiet_nights_and_alerts():
+    rules(*ANY_REJECTS)
+    pipeline({"tell": {"when": "always", "run": ["true"]}})
+    arrive("a.csv", [1, 2], bad=[2])
+    first = night().result.run_id
+    night()
+    assert cli_json("runs", "last")["run_id"] == first
+    arrive("b.csv", [3])
+    night()
+    rules(columns=COLUMNS | {"amount": {"type": "int", "repair": ["money"]}})
+    assert (dqmap.replay("last").records["clean"], loaded()) == (1, [1, 2, 3])
+    assert dqmap.replay("last").records["read"] == 0

@@ -20,7 +20,7 @@ from dqmap.formats.options import OutputOptions
 from dqmap.formats.source import Block, Cursor, Source
 from dqmap.formats.tables import TableReader
 from dqmap.mapper import BatchMapper, Context, Split
-from dqmap.pipeline.database import identifier
+from dqmap.pipeline.database import WITHHELD, identifier
 from dqmap.rules.sql.engine import Clock
 from dqmap.storage import Location
 
@@ -113,7 +113,7 @@ class Session:
         except duckdb.Error:
             pass
 
-    def source(self, name: str, query: str, values: Mapping[str, str]) -> "QuerySource":
+    def source(self, name: str, query: str, values: Mapping[str, str], is_sensitive: bool) -> "QuerySource":
         with _as_mistake():
             described = self.connection.execute(f"describe ({query}\n)", values).fetchall()
             columns = ", ".join(
@@ -125,7 +125,7 @@ class Session:
                 raise Invalid("two of its columns have the same name; rename one with AS", "query")
             query = f"from (select {columns} from ({query}\n)) as rows({', '.join(map(identifier, names))})"
             schema = self.connection.sql(f"{query} limit 0", params=values or None).to_arrow_table().schema
-        return QuerySource(_Unstored(Location(name, ""), 1, None), self.connection, query, values, schema)
+        return QuerySource(_Unstored(Location(name, ""), 1, None), self.connection, query, values, schema, is_sensitive)
 
     def _local(self, view: str, path: str, part: Location) -> str:
         if part.is_local:
@@ -151,8 +151,10 @@ class QuerySource(Source):
         query: str,
         values: Mapping[str, str],
         schema: pa.Schema,
+        is_sensitive: bool,
     ) -> None:
         self.file, self.connection, self.query, self.values = file, connection, query, values
+        self.is_sensitive = is_sensitive
         self.reader: pa.RecordBatchReader | None = None
         self.table = TableReader(schema, Request())
         self.schema = self.table.schema
@@ -169,7 +171,10 @@ class QuerySource(Source):
                 yield self.table.block(batch, cursor.lines)
                 cursor.lines += batch.num_rows
         except (duckdb.Error, OSError) as error:
-            raise RunError(f"the query failed: {_cause(error)}") from None
+            cause = _cause(error)
+            if self.is_sensitive and not cause.startswith(("Out of Memory", "IO Error")):
+                cause = f"{cause.partition(':')[0]}; {WITHHELD}"
+            raise RunError(f"the query failed: {cause}") from None
         cursor.ended = split.end
 
 

@@ -27,7 +27,7 @@ from dqmap.storage import Location
 def replay_run(
     run: str, rules: RulesSource, output: Address | None, settings: Settings, reports: Sequence[Location]
 ) -> Result:
-    work, record = find(work_folders(settings.work_dir), run, lambda record: "replay" in record)
+    work, record = find(work_folders(settings.work_dir), run, _has_rejects, lambda record: "replay" in record)
     if record.get("kind") not in ("clean", "replay"):
         raise UsageError(f"run {record['run_id']} is not a `clean`, so it cannot be replayed")
     if "replay" not in record and "replay_of" not in record:
@@ -75,6 +75,10 @@ def replay_run(
             },
         )
         return run_job(replace(plan, job=replace(plan.job, statistics=())), settings)
+
+
+def _has_rejects(record: Record) -> bool:
+    return "replay" in record and bool(record["quarantine_parts"])
 
 
 def _holder(work: WorkFolder, run_id: str) -> Record:

@@ -38,10 +38,10 @@ def newest_first(works: Sequence[WorkFolder], named: Callable[[str], bool] = boo
             yield homes[run_id], record
 
 
-def find(works: Sequence[WorkFolder], run: str, fits: Callable[[Record], bool] = bool) -> Found:
-    """`run` is an id, its start or end if no other has it, or `last` for the latest that `fits`."""
+def find(works: Sequence[WorkFolder], run: str, *preferences: Callable[[Record], bool]) -> Found:
+    """`run` is an id, its start or end if no other has it, or `last` for the latest of the first preference met."""
     if run == "last":
-        matches = list(islice((found for found in newest_first(works) if fits(found[1])), 1))
+        matches = list(islice((found for fits in preferences for found in newest_first(works) if fits(found[1])), 1))
     else:
         matches = list(islice(newest_first(works, lambda name: name.startswith(run) or name.endswith(run)), 5))
     if len(matches) > 1:
@@ -50,6 +50,11 @@ def find(works: Sequence[WorkFolder], run: str, fits: Callable[[Record], bool] =
         place = listing(work.location.name for work in works)
         raise UsageError(f"{place} has no run '{run}'; `dqmap runs` lists them, and --work-dir looks elsewhere")
     return matches[0]
+
+
+def is_eventful(record: Record) -> bool:
+    """Not an alert that was sent, nor a night with nothing new."""
+    return bool(record["status"] != "passed" or record.get("records", {}).get("read"))
 
 
 def brief(record: Record) -> Record:

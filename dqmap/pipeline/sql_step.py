@@ -62,7 +62,7 @@ class SqlStep(Step):
         return OutputOptions(format=self.job.format, header=self.job.header, partition_by=self.job.partition_by)
 
     def check_metric(self, name: str, gate: Gate) -> Statistic | None:
-        return check_metric(name, (), self.schema, ()) if self.plan or not name.endswith(")") else None
+        return check_metric(name, (), self.schema, self.sensitive) if self.plan or not name.endswith(")") else None
 
     def describe(self) -> Iterator[tuple[str, str]]:
         yield "query", " ".join(self.job.query.split())
@@ -85,7 +85,7 @@ class SqlStep(Step):
         if self.job.incremental and not new:
             return
         try:
-            source = session.source(f"the query of {self.name}", self.query, self.values)
+            source = session.source(f"the query of {self.name}", self.query, self.values, bool(self.sensitive))
         except Invalid:
             if has_gaps:  # until a step has published, the columns that it does not declare are unknown
                 return
@@ -105,7 +105,8 @@ class SqlStep(Step):
             kind="sql",
         )
         if self.table:
-            self.plan = replace(self.plan, keeps_rows=True, deliver=partial(self.table.load, self.mode, sorted(new)))
+            load = partial(self.table.load, self.mode, sorted(new), bool(self.sensitive))
+            self.plan = replace(self.plan, keeps_rows=True, deliver=load)
         elif self.job.incremental:
             self.plan = replace(self.plan, changes=lambda *_: {self.ledger_path: {"runs": sorted(seen | new)}})
 

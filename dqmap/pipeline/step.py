@@ -80,6 +80,12 @@ class Step(ABC):
         return (self.plan and (self.plan.declared or self.plan.job.schemas.get(None))) or pa.schema([])
 
     @property
+    def sensitive(self) -> frozenset[str]:
+        """The columns whose values no message may show, its own and those of the steps before it."""
+        plans = [step.plan for step in (self, *self.upstream.values()) if step.plan]
+        return frozenset(name for plan in plans for name in plan.job.sensitive)
+
+    @property
     def options(self) -> OutputOptions:
         return self.plan.options if self.plan else OutputOptions()
 

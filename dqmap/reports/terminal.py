@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 import typer
 
+from dqmap.counters import GOOD
 from dqmap.reports.text import counted, inert, shortened
 
 if TYPE_CHECKING:
@@ -41,6 +42,8 @@ def summary(run: "Run") -> Iterator[str]:
             yield f"\n{_status(section.status, str.upper)}{inert(': ' + _ending(job)) if job and job.output else ''}"
             return
         lines += [f"\n{inert(_ending(job))}"] if job and job.output else []
+        if job and section.status == "passed" and not (job.records["read"] or job.published or section.gates):
+            lines = []  # its message says that nothing was new
         name = typer.style(inert(section.name), bold=True)
         message = "\n    ".join(map(inert, section.message.split("\n")))
         yield f"{_status(section.status)}  {name}  {message}".rstrip()
@@ -54,6 +57,8 @@ def _job(job: "Result", gates: Iterable["Verdict"]) -> Iterator[str]:
 
     yield accounts(job)
     for title, counts in (("Counters", job.counters), ("Failed checks", job.failures), ("Repairs", job.repairs)):
+        if list(counts) == [GOOD]:  # the line above says as much
+            continue
         width = max(map(len, counts), default=0)
         yield from _section(title, [f"{inert(name):{width}}  {count:>11,}" for name, count in counts.items()])
     yield from _gates(gates)

@@ -33,7 +33,7 @@ class Cluster(Executor):
         try:
             from distributed import Client
         except ImportError:
-            raise UsageError("--cluster needs Dask: pip install 'dqmap[dask]'") from None
+            raise UsageError("--cluster needs the extra dqmap[dask]: pip install distributed") from None
         self.job, self.supervision, self.futures = secrets.token_hex(8), supervision, dict[str, Any]()
         try:
             self.client: Any = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)

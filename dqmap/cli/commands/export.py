@@ -21,7 +21,9 @@ def command(
     ] = None,
     params: Params = None,
 ) -> None:
-    """Print rules as a Great Expectations suite, or a run of them as a validation result.
+    """Print rules, or a run of them, for Great Expectations.
+
+    Rules become a suite, and a run becomes a validation result.
 
     \b
     Examples:

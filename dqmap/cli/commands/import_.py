@@ -15,7 +15,9 @@ def command(
     ] = False,
     params: Params = None,
 ) -> None:
-    """Print rules made from a Great Expectations suite, a Frictionless Table Schema or an ODCS v3 contract.
+    """Print rules made from another tool's suite or contract.
+
+    FILE is a Great Expectations suite, a Frictionless Table Schema or an ODCS v3 contract.
 
     \b
     Example:

@@ -9,7 +9,7 @@ from dqmap.cli.reporting import REPORT_FLAGS, Json, finish
 
 @with_flags(REPORT_FLAGS, {name: flag for name, flag in RUN_FLAGS.items() if name not in ("accept_history", "resume")})
 def command(
-    run: Annotated[str, typer.Argument(metavar="RUN", help="A run's id, as `dqmap runs` shows it, or `last`.")],
+    run: Annotated[str, typer.Argument(metavar="RUN", help="An id from `dqmap runs`, or `last` with rejects.")],
     rules: Annotated[
         str | None, typer.Option("-r", "--rules", metavar="RULES", help="Default: the run's rules file, as it is now.")
     ] = None,

@@ -15,9 +15,10 @@ def command(
     as_json: Json = False,
     **flags: Any,
 ) -> None:
-    """Run a pipeline's steps in order, each behind the gates of those it needs.
+    """Run the steps of a pipeline file.
 
-    The work folder is .dqmap beside the pipeline file, unless --work-dir names another.
+    Each runs behind the gates of those it needs. The work folder is .dqmap beside the file, unless --work-dir names
+    another.
 
     \b
     Example:

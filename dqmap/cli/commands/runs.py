@@ -43,7 +43,7 @@ def command(
             count = runs.prune(runs.only(works), age_of(prune))
         typer.echo(json.dumps({"pruned": count}) if as_json else f"Removed {count:,} run{'s' * (count != 1)}.")
     elif run:
-        work, record = runs.find(works, run)
+        work, record = runs.find(works, run, runs.is_eventful, bool)
         record = runs.shown(work, record)
         typer.echo(json.dumps(record)) if as_json else print_run(record)
     else:

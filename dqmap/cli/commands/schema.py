@@ -4,7 +4,7 @@ import typer
 
 
 def command() -> None:
-    """Print a JSON Schema of rules files, for completion in editors.
+    """Print a JSON Schema of rules files, for editors.
 
     \b
     Example:
