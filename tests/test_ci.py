@@ -179,3 +179,11 @@ def test_the_pre_commit_hook_checks_the_files_of_a_commit(project):
     assert program == "dqmap"
     assert "data/2026/03/orders.csv:3: amount must be greater than 0" in done.stdout
     assert done.stdout.endswith("FAILED: 3 of 5 rows rejected (60%).\n")
+
+
+def test_a_run_that_breaks_does_not_leave_its_metrics_passing():
+    cli("check", write("a.csv", "n\n1\n"), "--prometheus", "m.prom")
+    cli("check", "gone.csv", "--prometheus", "m.prom", status=2)
+    assert 'dqmap_passed{name="m"} 0' in Path("m.prom").read_text()
+    cli("check", "gone.csv", "--prometheus", "a.csv", status=2)
+    assert Path("a.csv").read_text() == "n\n1\n"

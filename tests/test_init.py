@@ -51,6 +51,7 @@ def one_column(name, values, delimiter=","):
         ("status", ["paid", "open"] * 20 + ["piad"], {"in": None}, "paid"),
         ("phone_calls", ["3", "12"], {"type": "int"}, "3"),
         ("country", ["NA", "IN", "DE"], {"is": "country"}, "NA"),
+        ("country", ["in", *["DE"] * 20], {"is": "country", "repair": ["upper"]}, "IN"),
         ("note", ["", ""], {"type": "string"}, "None"),
     ],
 )

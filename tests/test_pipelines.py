@@ -262,3 +262,8 @@ def test_a_query_sees_nulls_times_and_odd_text_as_they_were_cleaned(format, keys
     assert dqmap.run(pipeline({"mart": sql("from orders order by day nulls first")})).status == "passed"
     assert rows("mart") == expected
     assert rows("mart")[1]["at"].hour == 5  # so a day is the column's own, not UTC's
+
+
+def test_a_dry_run_points_out_an_alert_that_could_not_start():
+    steps = dqmap.run(pipeline({"a": {"run": ["./notify.sh"]}, "b": TRUE}), dry_run=True).steps
+    assert ["warning" in steps[name].plan for name in "ab"] == [True, False]

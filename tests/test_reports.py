@@ -93,6 +93,7 @@ def test_a_pipeline_has_its_steps_then_each_job():
     dqmap.run(write("daily.yaml", f"steps: {{{steps}}}"), rejects="r.csv", **EVERY_REPORT)
     page = Page(Path("r.html").read_text())
     assert page.text.startswith("Failed2 steps: 1 failed, 1 skipped. orders")
+    assert re.search(r"daily.yaml, \d{4}-", page.text)
     assert "orders: rejected is 3" in page.text and "skippedload" in page.text
     assert page.texts("mark")[:2] == ["amount", "-5"]
     assert len(Path("r.csv").read_text().splitlines()) == 4

@@ -7,9 +7,10 @@ import pkgutil
 import signal
 import sys
 from importlib import import_module
-from typing import Annotated, NoReturn
+from typing import Annotated, Any, NoReturn
 
 import typer
+from typer.core import TyperArgument, TyperCommand
 
 import dqmap
 from dqmap.cli import commands
@@ -20,9 +21,30 @@ from dqmap.startup import collect_less
 
 INTERRUPTED = 130
 
-app = typer.Typer(help=dqmap.__doc__, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
+
+class _Command(TyperCommand):
+    """Shows arguments as they are written: Typer would add brackets and Python types."""
+
+    def collect_usage_pieces(self, ctx: Any) -> list[str]:
+        return ["[OPTIONS]", *(str(one.metavar) for one in self.params if isinstance(one, TyperArgument))]
+
+    def format_options(self, ctx: Any, formatter: Any) -> None:
+        arguments = [(one.metavar, one.help) for one in self.params if isinstance(one, TyperArgument)]
+        options = [one.get_help_record(ctx) for one in self.get_params(ctx) if not isinstance(one, TyperArgument)]
+        for title, records in (("Arguments", arguments), ("Options", options)):
+            if records:
+                with formatter.section(title):
+                    formatter.write_dl(records)
+
+
+app = typer.Typer(
+    context_settings={"help_option_names": ["-h", "--help"]},
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
 for _module in pkgutil.iter_modules(commands.__path__):
-    app.command(_module.name.rstrip("_"))(import_module(f"{commands.__name__}.{_module.name}").command)
+    app.command(_module.name.rstrip("_"), cls=_Command)(import_module(f"{commands.__name__}.{_module.name}").command)
 
 
 def _print_version(wanted: bool) -> None:
@@ -35,7 +57,13 @@ def _print_version(wanted: bool) -> None:
 def _options(
     version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Show the version.")] = False,
 ) -> None:
-    pass
+    """Clean and gate data files, with every record accounted for.
+
+    \b
+    Example:
+      dqmap init export.csv > rules.yaml
+      dqmap clean export.csv -r rules.yaml -o clean --report report.html
+    """
 
 
 class _Interrupted(BaseException):

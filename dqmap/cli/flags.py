@@ -11,10 +11,16 @@ from dqmap.errors import UsageError
 from dqmap.reports.terminal import progress_bar
 from dqmap.startup import load_arrow, reuse_memory
 
-Inputs = Annotated[list[str], typer.Argument(metavar="INPUT", help="Files, folders, globs or URIs; - for a pipe.")]
+
+def _choice(choices: str, help: str) -> Any:
+    """The API judges the value; this shows the choices and completes them."""
+    return typer.Option(metavar=choices, help=help, autocompletion=lambda: choices.split("|"))
+
+
+Inputs = Annotated[list[str], typer.Argument(metavar="INPUT...", help="Files, folders, globs or URIs; - for a pipe.")]
 Output = Annotated[str, typer.Option("-o", "--output", metavar="OUT", help="The folder to publish.")]
-Format = Annotated[str | None, typer.Option(metavar="parquet|csv|jsonl", help="Of the parts. Default: parquet.")]
-Mode = Annotated[str | None, typer.Option(metavar="overwrite|append", help="What to do if OUT is not empty.")]
+Format = Annotated[str | None, _choice("parquet|csv|jsonl", "Of the parts. Default: parquet.")]
+Mode = Annotated[str | None, _choice("overwrite|append", "What to do if OUT is not empty.")]
 Params = Annotated[list[str] | None, typer.Option("-D", metavar="KEY=VALUE", help="A parameter. Can be repeated.")]
 
 RUN_FLAGS = {
@@ -22,7 +28,7 @@ RUN_FLAGS = {
     "split_size": Annotated[str | None, typer.Option(metavar="SIZE", help="Such as 64MiB. Default: 8 to 128 MiB.")],
     "workers": Annotated[int | None, typer.Option(metavar="N", help="Tasks at once. Default: one per core.")],
     "work_dir": Annotated[str | None, typer.Option(metavar="DIR", help="For run records and rejects. Default: .dqmap")],
-    "fail_on": Annotated[str | None, typer.Option(metavar="fail|warn", help="With warn, a warning fails the run.")],
+    "fail_on": Annotated[str | None, _choice("fail|warn", "With warn, a warning fails the run.")],
     "accept_history": Annotated[
         bool | None,
         typer.Option("--accept-history", help="Pass `of: history` gates once, and start the history again."),
@@ -65,5 +71,12 @@ def api_options(flags: dict[str, Any]) -> Iterator[dict[str, Any]]:
     """`flags` as the API takes them, with a progress bar."""
     reuse_memory()
     load_arrow()
-    with progress_bar() as progress:
-        yield {**flags, "params": parse_params(flags["params"]), "progress": progress}
+    try:
+        with progress_bar() as progress:
+            yield {**flags, "params": parse_params(flags["params"]), "progress": progress}
+    except BaseException:
+        if flags["prometheus"]:
+            from dqmap.reports.files import note_breakdown
+
+            note_breakdown(flags["prometheus"])
+        raise

@@ -3,6 +3,7 @@
 import json
 import os
 import shlex
+import shutil
 import signal
 import subprocess
 from collections.abc import Iterator, Sequence
@@ -37,6 +38,9 @@ class CommandStep(Step):
     def describe(self) -> Iterator[tuple[str, str]]:
         """As written, since a value may be a secret."""
         yield "command", shlex.join(self.spec.run or ())
+        program = self.arguments[0]
+        if not shutil.which(str(self.scope.params.folder / program) if "/" in program else program):
+            yield "warning", "its program is missing or not executable"
         yield "timeout", f"{self.spec.timeout:g} s"
 
     def run(self, gates: Sequence[Gate], given: Values) -> StepResult:

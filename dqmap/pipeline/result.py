@@ -1,6 +1,7 @@
 """What a pipeline did."""
 
 from dataclasses import asdict, dataclass, field
+from datetime import UTC, datetime
 from typing import Any, Literal
 
 from dqmap.gates import Status, Verdict
@@ -30,6 +31,7 @@ class PipelineResult:
     name: str
     status: Status
     steps: dict[str, StepResult]
+    ended: datetime = field(default_factory=lambda: datetime.now(UTC))
 
     @property
     def passed(self) -> bool:

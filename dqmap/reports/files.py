@@ -4,7 +4,7 @@ import os
 import secrets
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import TypeVar
@@ -62,6 +62,16 @@ class Reports:
     def _asked(self) -> dict[str, Location]:
         names = {field.name: getattr(self, field.name) for field in fields(self)}
         return {kind: Location.of(name) for kind, name in names.items() if name is not None}
+
+
+def note_breakdown(name: str) -> None:
+    """Or the metrics of the last run would go on saying that all is well. Only such a file is written over."""
+    from dqmap.reports.prometheus import START, prometheus
+
+    with suppress(OSError):  # the error that broke the run is the one to show
+        if "://" not in name and (path := Path(name)).is_file() and path.read_bytes().startswith(START):
+            with _replacing(Location.of(path), 0o666) as draft:
+                draft.write_text(prometheus(None, path.stem), "utf-8")
 
 
 def _fault(kind: str, location: Location) -> str | None:

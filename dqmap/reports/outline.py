@@ -69,7 +69,7 @@ def findings(job: Result, outcome: str) -> list[Finding]:
 
 def causes(section: Section) -> Iterator[tuple[str, str]]:
     """Why it did not simply pass, the gravest first: a file, metric or step, and what is said of it."""
-    if section.message and section.status in ("failed", "warned"):
+    if section.message and not section.job and section.status in ("failed", "warned"):  # a job's is no cause
         yield f"{section.name}:", section.message
     if section.job:
         yield from ((note.file, f"could not be read: {note.message}") for note in section.job.errors)

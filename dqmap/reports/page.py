@@ -61,7 +61,7 @@ def _fate(job: Result) -> Content:
 
 def _subject(run: Run) -> Content:
     if not isinstance(run, Result):
-        return ["The pipeline ", name_of(run.name)]
+        return ["The pipeline ", name_of(run.name), f", {run.ended:%Y-%m-%d %H:%M} UTC"]
     files = [*files_of(run), *(note.file for note in run.errors)]
     return [
         name_of(files[0]) if len(files) == 1 else counted(len(files), "file"),
@@ -73,7 +73,7 @@ def _subject(run: Run) -> Content:
 def _step(numbered: tuple[int, Section]) -> Markup:
     place, section = numbered
     name, job = name_of(section.name), section.job
-    outcome = [" ", headline(job), " ", _fate(job)] if job else None
+    outcome = ["; " if section.message else None, headline(job), " ", _fate(job)] if job else None
     return tag(
         "div",
         pill(section.status),

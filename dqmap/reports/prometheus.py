@@ -22,13 +22,16 @@ _HELP = {
     "gate_limit": "The gate's bounds, with percentages worked out.",
 }
 
+START = b"# HELP dqmap_passed "
+
 Sample = tuple[str, dict[str, str], float]
 
 
-def prometheus(run: Run, name: str) -> str:
-    """`name` labels every sample, since the collector refuses two files that hold the same series."""
-    samples: list[Sample] = [("passed", {}, int(run.passed)), ("finished_timestamp_seconds", {}, int(time.time()))]
-    for section in sections(run):
+def prometheus(run: "Run | None", name: str) -> str:
+    """`run` is None if it broke. `name` labels every sample, since the collector refuses a series in two files."""
+    passed = int(run is not None and run.passed)
+    samples: list[Sample] = [("passed", {}, passed), ("finished_timestamp_seconds", {}, int(time.time()))]
+    for section in sections(run) if run is not None else ():
         step = {"step": section.name} if section.name else {}
         samples += [(metric, step | labels, value) for metric, labels, value in _of_section(section)]
     lines = []

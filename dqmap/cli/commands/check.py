@@ -10,7 +10,7 @@ from dqmap.cli.reporting import REPORT_FLAGS, Json, finish
 @with_flags(REPORT_FLAGS, RUN_FLAGS)
 def command(
     inputs: Annotated[
-        list[str] | None, typer.Argument(metavar="INPUT...", help="Files, folders, globs or URIs; - for a pipe.")
+        list[str] | None, typer.Argument(metavar="[INPUT...]", help="Files, folders, globs or URIs; - for a pipe.")
     ] = None,
     rules: Annotated[str | None, typer.Option("-r", "--rules", metavar="RULES", help="The rules file.")] = None,
     as_json: Json = False,

@@ -31,7 +31,9 @@ MAP_FLAGS = {
 
 @with_flags(MAP_FLAGS, REPORT_FLAGS, RUN_FLAGS)
 def command(
-    arguments: Annotated[list[str], typer.Argument(metavar="FILE.py:Class INPUT", help="The Mapper, then its input.")],
+    arguments: Annotated[
+        list[str], typer.Argument(metavar="FILE.py:Class INPUT...", help="The Mapper, then its input.")
+    ],
     output: Output,
     as_json: Json = False,
     **flags: Any,

@@ -287,11 +287,11 @@ class _Profile:
         if self.enough(self._matching(r"^(\d[ -]?){13,19}$")):
             forms.append("luhn")
         for form in forms:
-            if self.enough(self.reads({"is": form})):
+            fits = self.reads({"is": form})
+            upper = self.reads({"is": form, "repair": "upper"}) if form in ("country", "currency") else fits
+            if self.enough(upper):
                 keys = {"is": form} | ({"nulls": self.markers} if self.markers and form != "country" else {})
-                break
-            if form in ("country", "currency") and self.enough(self.reads({"is": form, "repair": "upper"})):
-                keys, repairs = {"is": form}, [*repairs, "upper"]
+                repairs += ["upper"] * bool((upper & ~fits).any())
                 break
         else:
             keys = self._choices(repairs)
