@@ -187,3 +187,20 @@ def test_a_run_that_breaks_does_not_leave_its_metrics_passing():
     assert 'dqmap_passed{name="m"} 0' in Path("m.prom").read_text()
     cli("check", "gone.csv", "--prometheus", "a.csv", status=2)
     assert Path("a.csv").read_text() == "n\n1\n"
+
+
+def test_pipelines_and_past_runs_show_no_hostile_or_sensitive_text():
+    file, rules = hostile_job()
+    write(f"landing/{file}", Path(file).read_bytes())
+    rules["columns"]["c3"]["sensitive"] = True  # it holds =1+1
+    write("rules.yaml", yaml.safe_dump(rules))
+    steps = {
+        "load": {"clean": {"input": "landing", "rules": "rules.yaml", "output": "out"}},
+        "tell": {"when": "failed", "run": ["sh", "-c", "printenv DQMAP_SUMMARY > told"]},
+    }
+    log = cli("run", write("p.yaml", yaml.safe_dump({"steps": steps})), "--report", "r.html", status=1).output
+    log += "".join(cli("runs", *more).output for more in ([], ["last"], ["last", "--json"]))
+    page = Path("r.html").read_text()
+    assert "BAD_3" in log and "<script" not in page
+    assert not re.search(r"^ *::|##\[|[\x00\x07\x1b]", log, re.MULTILINE)
+    assert not re.search(r"(?<!;)=1\+1", log + page + Path("told").read_text())

@@ -5,6 +5,7 @@ import os
 import shutil
 import subprocess
 import tempfile
+from decimal import Decimal
 from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
@@ -135,3 +136,22 @@ def test_no_gate_shows_a_sensitive_value(database):
     rules(columns={"id": {"type": "int", "sensitive": True}, "amount": "int"})
     arrive("a.csv", [987654321])
     assert "sensitive" in load(database, gates=[{"metric": "max(id)", "max": 1}]).message
+
+
+@pytest.mark.parametrize("scale", [0, 1, 2, 3, 4, 5, 9, 18])
+def test_decimals_arrive_exactly(database, scale):
+    """Some releases of the PostgreSQL driver shift the point."""
+    arrive("a.csv", [1])
+    digits = [0, *(sign * base * 10**power for sign in (1, -1) for base in (1, 125, 10001) for power in range(22))]
+    values = [Decimal(number).scaleb(-scale) for number in digits]
+    listed = ", ".join(f"'{value:f}'" for value in values)
+    assert load(database, f"select unnest([{listed}])::decimal(38, {scale}) as x").status == "passed"
+    assert [Decimal(text) for (text,) in database("select cast(x as text) from TABLE")] == values
+
+
+@pytest.mark.parametrize(("name", "stub"), [("find_spec", None), ("version", "1.10.0")])
+def test_a_missing_or_faulty_driver_names_what_to_install(name, stub, monkeypatch):
+    monkeypatch.setattr(f"dqmap.pipeline.database.{name}", lambda _: stub)
+    step = {"sql": {"query": "select 1", "database": "postgresql://127.0.0.1/shop", "table": "t"}}
+    with pytest.raises(dqmap.UsageError, match=r"pip install '?adbc-driver-postgresql"):
+        dqmap.run(pipeline({"load": step}), dry_run=True)

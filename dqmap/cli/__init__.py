@@ -29,7 +29,7 @@ class _Command(TyperCommand):
         return ["[OPTIONS]", *(str(one.metavar) for one in self.params if isinstance(one, TyperArgument))]
 
     def format_options(self, ctx: Any, formatter: Any) -> None:
-        arguments = [(one.metavar, one.help) for one in self.params if isinstance(one, TyperArgument)]
+        arguments = [(one.metavar, one.help or "") for one in self.params if isinstance(one, TyperArgument)]
         options = [one.get_help_record(ctx) for one in self.get_params(ctx) if not isinstance(one, TyperArgument)]
         for title, records in (("Arguments", arguments), ("Options", options)):
             if records:

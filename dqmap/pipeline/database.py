@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from importlib import import_module
+from importlib.metadata import version
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -41,6 +42,9 @@ class Table:
         self.driver = "adbc_driver_sqlite" if self.is_sqlite else "adbc_driver_postgresql"
         if not find_spec(self.driver):
             raise Invalid(f"loading a database needs the extra dqmap[db]: pip install {self.driver.replace('_', '-')}")
+        # pip enforces the extra's floor only on those who asked for the extra.
+        if not self.is_sqlite and [*map(int, re.findall(r"\d+", version(self.driver))[:2])] < [1, 11]:
+            raise Invalid("the installed driver loads 1.25 as 125: pip install 'adbc-driver-postgresql>=1.11'")
         self.mark = "?" if self.is_sqlite else "$"
 
     def __repr__(self) -> str:

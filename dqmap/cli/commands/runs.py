@@ -1,4 +1,3 @@
-import json
 from itertools import islice
 from pathlib import Path
 from typing import Annotated
@@ -8,6 +7,7 @@ import typer
 from dqmap.cli.reporting import Json
 from dqmap.errors import UsageError
 from dqmap.reports.runs import print_run, print_runs
+from dqmap.reports.text import inert_json
 from dqmap.startup import load_arrow
 
 
@@ -41,12 +41,12 @@ def command(
             raise UsageError("--prune goes by age alone, so it takes no RUN and no --job")
         with Document("--prune", Path()).locating():
             count = runs.prune(runs.only(works), age_of(prune))
-        typer.echo(json.dumps({"pruned": count}) if as_json else f"Removed {count:,} run{'s' * (count != 1)}.")
+        typer.echo(inert_json({"pruned": count}) if as_json else f"Removed {count:,} run{'s' * (count != 1)}.")
     elif run:
         work, record = runs.find(works, run, runs.is_eventful, bool)
         record = runs.shown(work, record)
-        typer.echo(json.dumps(record)) if as_json else print_run(record)
+        typer.echo(inert_json(record)) if as_json else print_run(record)
     else:
         found = list(islice((one for one in runs.newest_first(works) if job in one[1].get("job", "")), limit))
         listed, trends = [runs.brief(record) for _, record in found], runs.trends(found)
-        typer.echo(json.dumps({"runs": listed, "trends": trends})) if as_json else print_runs(listed, trends)
+        typer.echo(inert_json({"runs": listed, "trends": trends})) if as_json else print_runs(listed, trends)
