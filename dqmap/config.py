@@ -73,9 +73,11 @@ class Document:
             raise UsageError(f"{path}: cannot be read: {error.strerror}") from None
         except yaml.MarkedYAMLError as error:
             line = error.problem_mark.line + 1 if error.problem_mark else 1
-            raise UsageError(f"{path}:{line}: not valid YAML: {error.problem}{_yaml_hint(error)}") from None
+            raise UsageError(f"{path}:{line}: not valid YAML: {error.problem}{_yaml_hint(error, text)}") from None
         except yaml.YAMLError:
             raise UsageError(f"{path}: not text in the UTF-8 encoding; save it as UTF-8") from None
+        if document.data is None:  # as rules, it would let every row pass
+            raise UsageError(f"{path}: it is empty; was it cut short?")
         return document
 
     def parse(self, model: type[ModelT]) -> ModelT:
@@ -107,11 +109,13 @@ class Document:
         return ": ".join(filter(None, [place, ".".join(map(str, path)), message]))
 
 
-def _yaml_hint(error: yaml.MarkedYAMLError) -> str:
+def _yaml_hint(error: yaml.MarkedYAMLError, text: bytes) -> str:
     if "escape" in str(error.problem):
         return "; put text that holds a backslash in single quotes"
     if "cannot start any token" in str(error.problem) or "tab" in str(error.problem):
         return "; indent with spaces, not tabs, and quote a value that starts with a symbol"
+    if "\u00a0".encode() in text:
+        return "; the file has no-break spaces, as text copied from a web page may: retype them"
     return ""
 
 

@@ -198,6 +198,15 @@ def test_damaged_workbooks():
         assert cause in refusal()
 
 
+@pytest.mark.parametrize("field", [6, 8, 10], ids=["version", "encrypted", "method"])
+def test_a_damaged_zip_directory(field):
+    with_xlsxwriter({"S": [["id", "qty"], [1, 4]]})
+    content = bytearray(Path("in.xlsx").read_bytes())
+    content[content.rindex(b"xl/worksheets/sheet1.xml") - 46 + field] ^= 0x81
+    write("in.xlsx", content)
+    assert "damaged" in refusal()
+
+
 def test_a_title_beside_the_table_adds_no_column():
     with_xlsxwriter({"S": [["Sales", None, None, "page 1"], ["March"], [None, "id", "qty"], [None, 1, 4]]})
     assert clean({"id": {}, "qty": {}}, extra_columns="fail").counters == {"TITLE": 2, "HEADER": 1, "GOOD": 1}

@@ -117,6 +117,7 @@ def test_unreadable(options, text, cause):
         {"encoding": "utf-9"},
         {"encoding": "hex"},
         {"footer": "("},
+        {"footer": "a{99999999999}"},
         {"skip_lines": -1},
     ],
 )
@@ -140,6 +141,7 @@ def test_the_column_limit():
     rules = {"input": {"extra_columns": "drop"}, "columns": {"c0": {}}}
     assert dqmap.check(file_of(MAX_COLUMNS), rules).passed
     assert "the limit is 20,000" in dqmap.check(file_of(MAX_COLUMNS + 1), rules).errors[0].message
+    assert "the limit is 20,000" in dqmap.check(write("in.csv", "c0" + "," * MAX_COLUMNS), rules).errors[0].message
 
 
 def test_the_split_limit(monkeypatch):
@@ -157,6 +159,26 @@ def test_the_title_limit():
 
 def check_with(rules):
     return dqmap.check(write("in.csv", "id\n1\n"), write("rules.yaml", rules))
+
+
+@pytest.mark.parametrize(
+    ("rules", "message"),
+    [
+        ("", "is empty"),
+        ("# columns: {id: int}\n", "is empty"),
+        ("columns:\n  id:\n    type:\u00a0int\n    min: 1\n", "no-break spaces"),
+        (f"gates: [{{metric: clean, max: {'9' * 5000}}}]", "100 characters"),
+    ],
+    ids=range(4),
+)
+def test_a_spoiled_rules_file(rules, message):
+    with pytest.raises(dqmap.DqmapError, match=message) as caught:
+        check_with(rules)
+    assert caught.value.exit_status == 2
+
+
+def test_a_length_past_64_bits():
+    assert check_with(f"columns: {{id: {{max_length: {10**30}}}}}").passed
 
 
 def test_the_rules_size_limit():

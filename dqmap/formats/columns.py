@@ -22,6 +22,11 @@ def fold(name: str) -> str:
     return re.sub(r"[\s_-]+", "_", unicodedata.normalize("NFC", name).strip().casefold())
 
 
+def check_width(columns: int) -> None:
+    if columns > MAX_COLUMNS:
+        raise UnreadableFile(f"it has {columns:,} columns; the limit is {MAX_COLUMNS:,}")
+
+
 @dataclass(frozen=True)
 class Declared:
     name: str
@@ -63,8 +68,7 @@ class Request:
 
     def bind(self, names: Sequence[str]) -> list[str | None]:
         """The name that each of a file's columns has in its batches, or None where it is dropped."""
-        if len(names) > MAX_COLUMNS:
-            raise UnreadableFile(f"it has {len(names):,} columns; the limit is {MAX_COLUMNS:,}")
+        check_width(len(names))
         if missing := self.missing(names):
             raise UnreadableFile(self.describe_missing(missing, names))
         known = {fold(name): name for name in self.known_extras} | self.spellings

@@ -10,7 +10,7 @@ from itertools import islice
 from dqmap.counters import BLANK, COMMENT, HEADER, TITLE
 from dqmap.errors import UnreadableFile
 from dqmap.formats.archives import codec_of
-from dqmap.formats.columns import Request
+from dqmap.formats.columns import Request, check_width
 from dqmap.formats.headings import MAX_TITLE_LINES, no_header, refuse_data_above
 from dqmap.formats.lines import MARGIN_BYTES, Preamble
 from dqmap.formats.marks import Dialect
@@ -239,6 +239,7 @@ class _Top:
     def _check_names(self, header: _Header, offset: int) -> None:
         if not header.names:
             raise UnreadableFile("its header names no column, or has a quote that does not close")
+        check_width(len(header.names) + header.spare)
         text = self.data[offset : offset + header.size]
         if b"\0" in text or text.decode(errors="ignore").encode() != text:
             raise UnreadableFile(f"its header is not {self.options.encoding} text; name the file's `encoding`")

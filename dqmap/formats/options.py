@@ -79,7 +79,7 @@ class InputOptions(Model):
     def _valid_pattern(cls, pattern: str | None) -> str | None:
         try:
             re.compile(pattern or "")
-        except re.error as error:
+        except (re.error, OverflowError, RecursionError) as error:
             raise Invalid(f"not a valid pattern: {error}") from None
         return pattern
 

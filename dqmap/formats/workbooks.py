@@ -29,6 +29,7 @@ MAX_EXPANDED_BYTES = 1 << 30
 MAX_CELLS = 30_000_000  # in the rectangle from A1 that holds a sheet's values
 
 _NO_RESULT = re.compile(rb"(?:</f>|<f\b[^<>]*/>)\s*(?:<v\s*/>|<v></v>)?\s*</c>")
+_ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError)  # zipfile has no one base for them
 _TOO_LARGE = "; save it as CSV, which has no such limit"
 
 
@@ -129,5 +130,5 @@ def _damage_explained() -> Iterator[None]:
         yield
     except PasswordError:
         raise UnreadableFile("it is protected by a password; save it without one") from None
-    except (CalamineError, zipfile.BadZipFile, zlib.error, EOFError, LookupError, ElementTree.ParseError) as error:
+    except (CalamineError, LookupError, ElementTree.ParseError, *_ZIP_ERRORS) as error:
         raise UnreadableFile(f"it is not a workbook, or is cut off or damaged ({error}); ask for it again") from None

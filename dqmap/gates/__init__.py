@@ -277,4 +277,6 @@ def _scale(gate: Gate, statistics: Sequence[Statistic]) -> Scale:
 
 
 def _bound(text: str, whole: Fraction, scale: Scale) -> Fraction:
+    if len(text) > 100:
+        raise Invalid("a bound is at most 100 characters long")
     return Scale().read(text[:-1]) * whole / 100 if text.endswith("%") else scale.read(text)

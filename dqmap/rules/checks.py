@@ -126,7 +126,7 @@ class _Length(Check):
 
     def __init__(self, argument: int, type: ValueType) -> None:
         require_text(type)
-        self.length, self.message = argument, f"must have {self.wording} {argument} characters"
+        self.length, self.message = min(argument, 2**31), f"must have {self.wording} {argument} characters"
 
     def passes(self, values: pa.Array) -> pa.Array:
         return pc.call_function(self.comparison, [pc.utf8_length(values), pa.scalar(self.length)])
