@@ -86,6 +86,16 @@ def test_reading(options, text, expected, others):
         assert [tuple(row.values()) for row in rows()] == expected
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
+@pytest.mark.parametrize(("last", "passed"), [("", True), ("2,b\n", False)])
+def test_a_footer_far_above_the_end(monkeypatch, encoding, last, passed):
+    monkeypatch.setattr("dqmap.formats.lines.BLOCK_BYTES", 20)
+    monkeypatch.setattr("dqmap.formats.lines.WIDE_BLOCK_BYTES", 1)
+    monkeypatch.setattr("dqmap.formats.lines.MARGIN_BYTES", 3)
+    options = {"footer": "END", "comment": "//", "encoding": encoding}
+    assert clean("id,name\n1,a\nEND\n" + "// note\n,\n" * 20 + last, options).passed == passed
+
+
 @pytest.mark.parametrize(
     ("options", "text", "cause"),
     [

@@ -182,24 +182,30 @@ class LineSource(Source):
 
     def _skip_footer(self, sorting: Sorting, final: bool, cursor: Cursor) -> None:
         records = sorting.records
-        rest = records.data[records.size :].translate(None, b" \t\r\n" + self.dialect.delimiter)
-        if rest or not len(last := np.flatnonzero(sorting.is_row)[-1:]):
+        if not len(last := np.flatnonzero(sorting.is_row)[-1:]):
             return
         text = records.raw(last)[0].as_py().decode(errors="replace")
         found = match_footer(text, self.options, self.dialect.delimiter.decode())
-        if found and (final or self._only_blanks_follow(cursor.ended + len(records.data))):
+        if not found or self._holds_a_row(_whole_lines(records.data[records.size :], final)):
+            return
+        if final or not self._rows_follow(cursor.ended + records.size):
             sorting.skip(FOOTER, last)
             cursor.footer_rows = stated_rows(found)
 
-    def _only_blanks_follow(self, position: int) -> bool:
+    def _rows_follow(self, position: int) -> bool:
         with TextWindow(self.file, self.options.encoding) as window:
             at, final = position if can_seek(self.file, self.options.encoding) else 0, False
             while not final:
                 data, final = window.read(at, BLOCK_BYTES)
-                if data[max(position - at, 0) :].translate(None, b" \t\r\n" + self.dialect.delimiter):
-                    return False
+                data = _whole_lines(data, final) or data
+                if self._holds_a_row(data[max(position - at, 0) :]):
+                    return True
                 at += len(data)
-        return True
+        return False
+
+    def _holds_a_row(self, data: bytes) -> bool:
+        comment, blank = self.dialect.comment, b" \t" + self.dialect.delimiter
+        return any(line.strip(blank) and not (comment and line.startswith(comment)) for line in data.splitlines())
 
 
 @dataclass(frozen=True)
@@ -231,6 +237,10 @@ def blank_pattern(delimiter: bytes) -> str:
     """Matches the bytes of a line of only spaces and separators."""
     separator = "".join(f"\\x{byte:02x}" for byte in delimiter or b" ")
     return rf"^(?:[ \t]|{separator})*$"
+
+
+def _whole_lines(data: bytes, final: bool) -> bytes:
+    return data if final else data[: max(data.rfind(b"\n"), data.rfind(b"\r")) + 1]
 
 
 def _longest(records: Records) -> int:
