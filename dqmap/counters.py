@@ -14,6 +14,8 @@ DUPLICATE = "DUPLICATE"
 TOTALS = ("read", "clean", "rejected", "skipped", "repaired")
 MAX_COUNTERS = 1000  # that users' code may name in one job
 
+Clocked = tuple[str, bool]  # a timestamp column with no zone, and whether a value of it came with an offset
+
 
 def counter_name(name: str | Enum) -> str:
     return name.name if isinstance(name, Enum) else str(name)
@@ -34,6 +36,7 @@ class Tally:
     kept: Counter[str] = field(default_factory=Counter)  # the failures on rows that stayed
     repairs: Counter[str] = field(default_factory=Counter)  # by repair id, on rows that stayed
     causes: Counter[tuple[str, str]] = field(default_factory=Counter)  # rejects by reason and check id
+    clocks: set[Clocked] = field(default_factory=set)  # in the clean rows
 
     @classmethod
     def of(cls, tallies: Iterable["Tally"]) -> "Tally":

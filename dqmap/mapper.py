@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     import pyarrow as pa
 
     from dqmap.arrays import Flags, Ints
+    from dqmap.counters import Clocked
 
 
 @dataclass(frozen=True)
@@ -66,6 +67,7 @@ class Context(ABC):
     cache: Mapping[str, str] = field(default_factory=dict)  # from --cache: a name's local path
     spelling: Spelling = field(default_factory=Spelling)
     wants_rows: bool = True  # false if nothing would come of writing, as in a plain `check`
+    clocks: set[Clocked] = field(default_factory=set)  # the rules note these for the job's verdict
 
     @abstractmethod
     def batches(self) -> Iterator[pa.RecordBatch]:

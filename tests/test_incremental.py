@@ -347,6 +347,15 @@ def test_history_of_a_plain_clean():
     assert [clean(60)[1] for _ in range(8)] == [50, 50, 40, 30, 30, 30, 30, 30]
 
 
+@pytest.mark.parametrize(("sent", "advises"), [(orders([1]), True), (orders([1], [2]), False), ("", False)])
+def test_a_drop_is_no_new_normal_while_files_are_left_out(sent, advises):
+    rules({"metric": "rejected", "max": 0, "per": "file"}, USUAL_VOLUME)
+    dqmap.clean(write("in.csv", orders(range(10))), "rules.yaml", "out")
+    result = dqmap.clean(write("in.csv", sent), "rules.yaml", "out", mode="append")
+
+    assert (result.passed, "--accept-history" in str(result.gates)) == (False, advises)
+
+
 def test_drift_of_a_negative_mean_and_rejects_with_no_history():
     drift = {"metric": "mean(id)", "min": "80%", "max": "120%", "of": "history"}
     rules(drift, {"metric": "rejected", "max": "200%", "of": "history"})

@@ -1,7 +1,7 @@
 """Metrics in, verdicts out. Gates fail closed: what no gate allows fails the run."""
 
 import re
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from statistics import median
@@ -11,7 +11,7 @@ import pyarrow as pa
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from dqmap.config import Invalid, Model, within
-from dqmap.counters import BROKEN, DUPLICATE, GOOD, SKIPPED, TOTALS, Tally
+from dqmap.counters import BROKEN, DUPLICATE, GOOD, SKIPPED, TOTALS, Clocked, Tally
 from dqmap.errors import listing, suggest
 from dqmap.gates.scales import Scale, scale_for
 from dqmap.runtime.statistics import COUNTS, Statistic
@@ -191,6 +191,23 @@ def judge(
     return [*verdicts, *_ungated(limits, metrics, allow_empty, aborting)]
 
 
+def clock_verdicts(own: Set[Clocked], earlier: Set[Clocked], local: Collection[str]) -> Iterator[Verdict]:
+    """A column with no zone keeps plain times as written and turns the others into UTC, so it can hold only one kind.
+
+    `earlier` are those of the rows that an append adds to. The columns in `local` are compared with a local clock.
+    """
+    for column, zoned in sorted(own):
+        if zoned and (column, False) in own:
+            fault = "holds times with an offset and times without one"
+        elif (column, not zoned) in earlier - own:
+            fault = f"holds times {'with' if zoned else 'without'} an offset, unlike the rows already published"
+        elif zoned and column in local:
+            fault = "holds times with an offset, and is compared with this machine's local time"
+        else:
+            continue
+        yield Verdict(column, "failed", f"{fault}; set its `timezone` to the zone of any times that have no offset")
+
+
 def overall(verdicts: Sequence[Verdict]) -> Status:
     statuses = {verdict.status for verdict in verdicts}
     return "failed" if "failed" in statuses else "warned" if "warned" in statuses else "passed"
@@ -218,7 +235,12 @@ def verdict_of(gate: Gate, metrics: Metrics, statistics: Sequence[Statistic], *,
     holds = bounds.get("min", value) <= value <= bounds.get("max", value)
     limits = gate.limits
     if gate.of == HISTORY and not holds:
-        limits += "; if this is the new normal, run once with --accept-history"
+        left_out = metrics.held_files + metrics.bad_files  # the likelier cause, and no new normal
+        limits += (
+            f"; this leaves out the files that are held back or unreadable ({left_out:,})"
+            if left_out
+            else "; if this is the new normal, run once with --accept-history"
+        )
     numbers = {key: float(bound) for key, bound in bounds.items()}
     return Verdict(name, holding if holds else broken, f"is {shown}; {limits}", float(value), **numbers)
 

@@ -2,6 +2,7 @@
 
 import os
 import re
+import time
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -44,6 +45,7 @@ def plan_rules(
         gates=rules.spec.gates,
         allow_empty=rules.spec.allow_empty,
         aborting=rules.aborting,
+        on_local_clock=_on_local_clock(rules),
         output=out,
         mode=mode,
         options=with_format(rules.spec.output, format),
@@ -58,6 +60,16 @@ def plan_rules(
         identity=(file or "", out) if out else (),
         name=f"{rules.name} -> {out}",
     )
+
+
+def _on_local_clock(rules: Rules) -> set[str]:
+    if not (time.timezone or time.altzone):
+        return set()
+    program = rules.program
+    texts = [(check.text, check.reads) for check in program.checks]
+    texts += [(rules.spec.compute[one.column.name], one.expression.reads) for one in program.computations]
+    aged = {one.column for one in statistics_of(rules.spec.gates, rules.schema) if one.function == "age"}
+    return aged.union(*(reads for text, reads in texts if _CLOCK.search(text)))
 
 
 def _circumstances(rules: Rules) -> tuple[object, ...]:

@@ -61,16 +61,16 @@ class _Run:
 
     def stay_idle(self) -> tuple[Result, Metrics]:
         memory = Memory(self.work, self.plan, self.settings)
-        result, metrics = Judge(self.plan, self.settings, memory.history).without_input(self.id)
+        result, metrics = Judge(self.plan, self.settings, memory).without_input(self.id)
         apply(self.work, memory.changes(result, metrics, []))
         return result, metrics
 
     def work_through(self) -> tuple[Result, Metrics]:
         plan = self.plan
         self._prepare()
-        memory = Memory(self.work, plan, self.settings)
-        judge = Judge(plan, self.settings, memory.history)
         kept = self.publisher.kept() if self.publisher else {}
+        memory = Memory(self.work, plan, self.settings, adds_to_rows=bool(kept))
+        judge = Judge(plan, self.settings, memory)
         columns = OutputColumns(plan.declared or pa.schema([]), plan.options, kept)
         sources, unreadable = self._open_files(columns)
         schema = pa.schema([]) if plan.declared is None else columns.schema(sources)

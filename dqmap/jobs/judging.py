@@ -7,8 +7,8 @@ from itertools import groupby
 from dqmap.counters import Tally
 from dqmap.formats.files import InputFile
 from dqmap.formats.source import Source
-from dqmap.gates import Metrics, Status, Verdict, fails_alone, judge, overall, verdict_of
-from dqmap.jobs.memory import History
+from dqmap.gates import Metrics, Status, Verdict, clock_verdicts, fails_alone, judge, overall, verdict_of
+from dqmap.jobs.memory import Memory
 from dqmap.jobs.plan import Plan
 from dqmap.jobs.result import FAILED_ON_WARNING, FileNote, Result
 from dqmap.jobs.spread import spreads_of
@@ -19,8 +19,8 @@ from dqmap.runtime.statistics import merged_value
 
 
 class Judge:
-    def __init__(self, plan: Plan, settings: Settings, history: History) -> None:
-        self.plan, self.settings, self.history = plan, settings, history
+    def __init__(self, plan: Plan, settings: Settings, memory: Memory) -> None:
+        self.plan, self.settings, self.history, self.clocks = plan, settings, memory.history, memory.clocks
         self.per_file = [gate for gate in plan.gates if gate.per == "file"]
         self.by_file: dict[str, Metrics] = {}
         self.held: dict[str, list[Example]] = {}
@@ -56,6 +56,7 @@ class Judge:
             by_file=self.by_file,
             held=self.held,
         )
+        verdicts += clock_verdicts(metrics.tally.clocks, self.clocks, plan.on_local_clock)
         errors = [FileNote(file.name, unreadable[file.name]) for file in files if file.name in unreadable]
         warnings = [FileNote(source.file.name, warning) for source in sources for warning in source.warnings]
         for file in self.held:

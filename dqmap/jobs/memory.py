@@ -5,6 +5,7 @@ from dataclasses import asdict
 from fractions import Fraction
 from typing import Any
 
+from dqmap.counters import Clocked
 from dqmap.gates import Metrics, Values
 from dqmap.jobs.layouts import layout_of
 from dqmap.jobs.pending import Changes
@@ -44,10 +45,13 @@ class History:
 
 
 class Memory:
-    def __init__(self, work: WorkFolder, plan: Plan, settings: Settings) -> None:
+    def __init__(self, work: WorkFolder, plan: Plan, settings: Settings, *, adds_to_rows: bool = False) -> None:
         self.work, self.plan, self.settings = work, plan, settings
         self.path = history_path(work, plan.identity) if plan.identity and plan.kind != "replay" else None
         self.history = History(work.load(self.path) if self.path else {})
+        self.clocks_path = f"clocks/{work.key([plan.output or ''])}.json"  # of OUT, whichever job wrote it
+        stored = work.load(self.clocks_path).get("clocks", ()) if adds_to_rows else ()
+        self.clocks: set[Clocked] = {(column, zoned) for column, zoned in stored}
 
     def changes(self, result: Result, metrics: Metrics, mapped: Sequence[Mapped]) -> Changes:
         """To make once the run has published, or has failed."""
@@ -63,6 +67,9 @@ class Memory:
         changes: dict[str, Any] = {record_path(result.run_id): record | dict(plan.record)}
         if self.path:
             changes[self.path] = {"job": plan.name, **self.history.after(result, metrics)}
+        if result.published and plan.output:
+            clocks = sorted(self.clocks | result.tally.clocks)
+            changes[self.clocks_path] = {"clocks": clocks} if clocks else None
         if result.passed:
             changes |= plan.changes(result.run_id, dict.fromkeys(one.split.file for one in mapped))
         return changes

@@ -34,6 +34,7 @@ class Plan:
     gates: Sequence[Gate] = ()
     allow_empty: bool = False
     aborting: frozenset[str] = frozenset()
+    on_local_clock: Collection[str] = ()  # the columns that are compared with this machine's time, if that is not UTC
     output: Location | None = None  # None only judges
     keeps_rows: bool = False  # with no output: `Result.parts` then holds the clean rows
     mode: Mode | None = None

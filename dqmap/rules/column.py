@@ -30,6 +30,7 @@ class Reading:
     mistyped: Flags  # by value
     changes: list[Change] = field(default_factory=list)
     failures: list[Failure] = field(default_factory=list)
+    clocks: list[tuple[bool, Flags]] = field(default_factory=list)  # the values with an offset, and those without
 
 
 class Column:
@@ -89,12 +90,12 @@ class Column:
         for kind in kinds:
             if kind.null_count == len(kind):
                 values = pa.nulls(len(kind), self.type.arrow)
-            elif kind.type == pa.string():
-                kind = self._repaired(kind, reading)
-                values = self.type.parse(kind, notation)
             else:
-                kind = self._without_typed_markers(kind)
-                values = self.type.convert(kind)
+                kind = self._repaired(kind, reading) if kind.type == pa.string() else self._without_typed_markers(kind)
+                values, zoned = self.type.read(kind, notation)
+                if zoned is not None:
+                    present = ~missing(values)
+                    reading.clocks += [(True, present & zoned), (False, present & ~zoned)]
             parts.append(values)
             if values.null_count > kind.null_count:
                 failed = missing(values) & ~missing(kind)

@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dqmap.arrays import Ints, without
+from dqmap.arrays import Flags, Ints, without
 from dqmap.config import Invalid, within
 from dqmap.rules.kinds import POINT, Notation, ValueType
 from dqmap.rules.layouts import ISO_DATES, USUAL_DATES, compiled, with_any_time
@@ -47,12 +47,16 @@ class _Temporal(ValueType):
         """The integers that the Arrow type stores, and their faults."""
 
     def parse(self, text: pa.Array, notation: Notation) -> pa.Array:
-        numbers, faults = self._settle(self._moments(text, notation))
-        numbers = np.broadcast_to(numbers, len(text)).astype(f"i{self.arrow.byte_width}", copy=len(numbers) == 1)
-        return without(pa.array(numbers).view(self.arrow), (faults != Fault.NONE) | missing(text))
+        return self.read(text, notation)[0]
 
     def convert(self, values: pa.Array) -> pa.Array:
         return self.parse(values, POINT)
+
+    def read(self, values: pa.Array, notation: Notation) -> tuple[pa.Array, Flags | None]:
+        numbers, faults = self._settle(moments := self._moments(values, notation))
+        numbers = np.broadcast_to(numbers, len(values)).astype(f"i{self.arrow.byte_width}", copy=len(numbers) == 1)
+        read = without(pa.array(numbers).view(self.arrow), (faults != Fault.NONE) | missing(values))
+        return read, moments.zoned if pa.types.is_timestamp(self.arrow) and not self.arrow.tz else None
 
     def explain(self, values: pa.Array, notation: Notation) -> pa.Array:
         unfit = f"is not a {self.key} in a usual spelling with a four-digit year; declare its `format`"
@@ -71,7 +75,7 @@ class _Temporal(ValueType):
             Fault.OUT_OF_RANGE: "is outside the years 1 to 9999, or 1678 to 2261 with `scale: 9`",
             Fault.CLOCK_CHANGE: "is a local time that a clock change skips or repeats in its `timezone`; add an offset",
         }
-        faults = self._settle(self._moments(values, notation if values.type == pa.string() else POINT))[1]
+        faults = self._settle(self._moments(values, notation))[1]
         return pa.array([messages.get(fault) for fault in Fault]).take(np.broadcast_to(faults, len(values)))
 
     def literal(self, text: str, rounding: str | None = None) -> pa.Scalar:
@@ -86,7 +90,7 @@ class _Temporal(ValueType):
             return self._typed(values)
         readings = []
         if len(values) and (values.type == pa.string() or is_number(values.type)):
-            text = spelled(values)
+            text, notation = spelled(values), notation if values.type == pa.string() else POINT
             readings = [from_count(text, format, notation) for format in self.counts]
             readings += from_patterns(text, self.patterns) if self.patterns else []
         return reduce(Moments.merged, readings) if readings else Moments.of(faults=Fault.NO_FORMAT)

@@ -82,7 +82,7 @@ class RulesMapper(BatchMapper):
 
     def _judge(self, batch: pa.RecordBatch, ctx: Context) -> Batch:
         self._check_columns(batch.schema.names)
-        rows = self.evaluator.judge(batch, ctx.spelling)
+        rows = self.rows = self.evaluator.judge(batch, ctx.spelling)
         for reading in rows.readings.values():
             for change in reading.changes:
                 ctx.repaired(change)
@@ -115,6 +115,8 @@ class RulesMapper(BatchMapper):
             cells |= keep_first(self.program.keys, cells, ctx)
         surviving = ctx.surviving()
         ctx.count(GOOD, good := int(np.count_nonzero(surviving)))
+        ctx.clocks.update(self.rows.clocks(surviving, ctx.clocks))
+        del self.rows  # or two batches would be held at once
         if not ctx.wants_rows:
             return
         for name, column in self.program.columns.items():

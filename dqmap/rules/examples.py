@@ -11,6 +11,7 @@ import pyarrow as pa
 
 from dqmap.arrays import NO_ROWS, Flags, Ints
 from dqmap.config import Invalid, within
+from dqmap.counters import Clocked
 from dqmap.errors import DqmapError, UsageError, listing, suggest
 from dqmap.mapper import Change, Context, Failure, Spelling, Split
 from dqmap.rules.cells import Cells
@@ -108,7 +109,7 @@ class _OneRow:
 
     def __init__(self, batch: pa.RecordBatch, config: Mapping[str, str], spelling: Spelling) -> None:
         self.batch, self.config, self.spelling, self.cache = batch, config, spelling, dict[str, str]()
-        self.failures: list[Failure] = []
+        self.failures, self.clocks = list[Failure](), set[Clocked]()
 
     def batches(self) -> Iterator[pa.RecordBatch]:
         yield self.batch

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 import pyarrow as pa
 
+from dqmap.arrays import Flags
 from dqmap.config import Invalid
 from dqmap.formats.options import InputOptions
 from dqmap.mapper import Spelling
@@ -64,6 +65,10 @@ class ValueType(Kind):
     def convert(self, values: pa.Array) -> pa.Array:
         """The same for values that already have a type, of whatever kind."""
         return values if values.type == self.arrow else pa.nulls(len(values), self.arrow)
+
+    def read(self, values: pa.Array, notation: Notation) -> tuple[pa.Array, Flags | None]:
+        """Parses or converts. A type that cannot store a zone also says which values came with an offset."""
+        return self.parse(values, notation) if values.type == pa.string() else self.convert(values), None
 
     @abstractmethod
     def explain(self, values: pa.Array, notation: Notation) -> str | pa.Array:

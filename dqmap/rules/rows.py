@@ -1,14 +1,15 @@
 """The declared columns of one batch, on their way through the rules."""
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from dqmap.arrays import Flags, Ints, without
+from dqmap.counters import Clocked
 from dqmap.formats.options import InputOptions
 from dqmap.mapper import Failure
 from dqmap.rules.cells import Cells
@@ -23,6 +24,16 @@ class Rows:
     readings: dict[str, Reading]
     failures: list[Failure] = field(default_factory=list)  # of lookups and SQL checks
     counts: dict[str, int] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        self.as_given = dict(self.readings)  # before `compute` replaces any
+
+    def clocks(self, surviving: Flags, known: Collection[Clocked]) -> Iterator[Clocked]:
+        """Those not yet `known` that a surviving row holds."""
+        for name, reading in self.as_given.items():
+            for zoned, values in reading.clocks:
+                if (name, zoned) not in known and surviving[reading.as_read.rows(values)].any():
+                    yield name, zoned
 
     @property
     def cells(self) -> dict[str, Cells]:
@@ -59,8 +70,8 @@ class Rows:
 
     def clear(self, name: str, rows: Ints) -> None:
         reading = self.readings[name]
-        reading.mistyped, reading.as_read = self.unreadable([name]), Cells(reading.as_read.array())
-        reading.cells = Cells(without(reading.cells.array(), self.marked([rows])))
+        cells, as_read = Cells(without(reading.cells.array(), self.marked([rows]))), Cells(reading.as_read.array())
+        self.readings[name] = replace(reading, cells=cells, as_read=as_read, mistyped=self.unreadable([name]))
 
 
 def cells_of(batch: pa.RecordBatch, name: str) -> Cells:

@@ -29,7 +29,7 @@ class WritingContext(Context):
     def __init__(self, job: Job, split: Split, attempt: Attempt, *, writes_out: bool = True) -> None:
         cache = {name: local_path(file) for name, file in job.cache.items()}
         super().__init__(split, job.config, cache, wants_rows=bool(job.output or job.statistics))
-        self._job, self._attempt, self._tally = job, attempt, Tally()
+        self._job, self._attempt, self._tally = job, attempt, Tally(clocks=self.clocks)
         self._stem = job.scratch / attempt.file_stem()
         self._counts: dict[str, int] = {}
         self._rows: list[dict[str, Any]] = []  # for OUT
