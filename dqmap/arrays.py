@@ -76,6 +76,17 @@ def without(values: pa.Array, mask: Flags) -> pa.Array:
     return pa.Array.from_buffers(values.type, len(values), [valid.buffers()[1], *values.buffers()[1:]])
 
 
+def changed(values: pa.Array, where: Flags, change: Callable[[pa.Array], pa.Array]) -> pa.Array:
+    """`values` with `change` applied only `where` it is needed."""
+    if not len(rows := np.flatnonzero(where)):
+        return values
+    if len(rows) == len(values):
+        return change(values)
+    picks = np.arange(len(values), dtype=np.int32)  # twice as fast as Arrow's `replace_with_mask`
+    picks[rows] = np.arange(len(values), len(values) + len(rows))
+    return pc.take(pa.concat_arrays([values, change(values.take(rows))]), picks, boundscheck=False)
+
+
 def value_type(values: pa.Array) -> pa.DataType:
     return values.type.value_type if pa.types.is_dictionary(values.type) else values.type
 

@@ -72,10 +72,9 @@ class _LaterHeaders:
         self.initials = self.openings.any(axis=1)
 
     def find(self, records: Records, is_row: Flags, width: int) -> Ints:
-        suspects = self._opening_like_a_name(records)
-        if len(wider := np.flatnonzero(records.widths > width)):  # any number of new columns may come first
-            suspects = np.union1d(suspects, wider)
-        suspects = suspects[is_row[suspects]]
+        is_suspect = records.widths > width  # any number of new columns may come first
+        is_suspect[self._opening_like_a_name(records)] = True
+        suspects: Ints = np.flatnonzero(is_suspect & is_row)
         if not len(suspects):
             return suspects
         suspects, raw = self.heading.suspects(suspects, records.raw(suspects).view(pa.string()))
@@ -85,13 +84,15 @@ class _LaterHeaders:
         return suspects[flags(repeats.take(distinct.indices))]
 
     def _opening_like_a_name(self, records: Records) -> Ints:
-        text, firsts = np.frombuffer(records.data, np.uint8), records.fields[:-1]
-        fields = firsts if self.leading == 1 else (firsts[:, None] + np.arange(self.leading)).ravel()
+        text, may_open = np.frombuffer(records.data, np.uint8), np.array(self.initials | (self.leading > 1))
+        may_open[list(records.dialect.quote)] = True
+        owners = np.flatnonzero(may_open.take(records.initials))
+        fields = (records.fields.take(owners)[:, None] + np.arange(self.leading)).ravel()
         starts = records.bounds.take(2 * fields, mode="clip")
         first_bytes = text.take(starts, mode="clip")
         likely = np.flatnonzero(self.initials.take(first_bytes))
         likely = likely[self.openings[first_bytes[likely], text.take(starts[likely] + 1, mode="clip")]] // self.leading
-        return likely[np.diff(likely, prepend=-1) > 0]
+        return owners.take(likely)
 
 
 _later_headers = lru_cache(maxsize=64)(_LaterHeaders)

@@ -1,14 +1,14 @@
 """From JSON objects to columns. A value stays the text that the file holds, so no number is ever rounded."""
 
 import json
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dqmap.arrays import Flags, Ints, arrow_flags, flags, slices, text_buffers, text_bytes, without
+from dqmap.arrays import Flags, Ints, changed, flags, slices, text_buffers, text_bytes, without
 from dqmap.errors import UnreadableFile
 from dqmap.formats.columns import MAX_COLUMNS, Request, fold
 from dqmap.formats.jsonmembers import Layout, Members
@@ -121,10 +121,10 @@ class ObjectReader:
         # Strings are read as the rules say. A number has one meaning, so it is respelled to keep that meaning.
         is_int = pa.types.is_integer(type)
         if options.decimal_mark == "," and (is_int or pa.types.is_floating(type) or pa.types.is_decimal(type)):
-            return _changed(values, _is_number(initials), lambda numbers: pc.replace_substring(numbers, ".", ","))
+            return changed(values, _is_number(initials), lambda numbers: pc.replace_substring(numbers, ".", ","))
         if is_int and (text_bytes(values) == ord(".")).any():
             whole = _is_number(initials) & flags(pc.ends_with(values, ".000"))
-            return _changed(values, whole, lambda numbers: pc.utf8_slice_codeunits(numbers, 0, -4))
+            return changed(values, whole, lambda numbers: pc.utf8_slice_codeunits(numbers, 0, -4))
         return values
 
 
@@ -155,18 +155,9 @@ def _values(data: bytes, starts: Ints, ends: Ints) -> tuple[pa.Array, Bytes]:
     if len(backslashes := np.flatnonzero(text_bytes(values) == BACKSLASH)):
         has_escape = np.zeros(len(values), bool)
         has_escape[np.searchsorted(text_buffers(values)[0], backslashes, side="right") - 1] = True
-        values = _changed(values, has_escape & is_string, unescaped)
-    return _changed(values, opens_nested(initials), compact), initials
+        values = changed(values, has_escape & is_string, unescaped)
+    return changed(values, opens_nested(initials), compact), initials
 
 
 def _is_number(initials: Bytes) -> Flags:
     return (initials >= ord("-")) & (initials <= ord("9"))
-
-
-def _changed(values: pa.Array, where: Flags, change: Callable[[pa.Array], pa.Array]) -> pa.Array:
-    if not where.any():
-        return values
-    if where.all():
-        return change(values)
-    mask = arrow_flags(where)
-    return pc.replace_with_mask(values, mask, change(values.filter(mask)))

@@ -107,8 +107,7 @@ class LineSource(Source):
 
     def skip_blanks(self, sorting: Sorting) -> None:
         records, delimiter = sorting.records, self.dialect.delimiter
-        first_bytes = np.frombuffer(records.data, np.uint8).take(records.starts)
-        suspects = np.flatnonzero((first_bytes <= ord(" ")) | (first_bytes == (delimiter or b" ")[0]))
+        suspects = np.flatnonzero((records.initials <= ord(" ")) | (records.initials == (delimiter or b" ")[0]))
         if len(suspects):
             blank = pc.match_substring_regex(records.raw(suspects), blank_pattern(delimiter))
             sorting.skip(BLANK, suspects[flags(blank)])

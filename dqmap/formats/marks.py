@@ -25,13 +25,17 @@ class Dialect:
 class Marks:
     """The marks of some whole lines. The text before mark k is `data[bounds[2 * k] : bounds[2 * k + 1]]`."""
 
-    bounds: NDArray[np.int32]
+    pairs: NDArray[np.int64]  # where each mark starts and ends, as two 32-bit halves; the first stands before the text
     is_line_end: Flags
     is_quote: Flags | None  # None if there is no quote
     line_marks: Ints  # the mark that ends each line
     line_starts: Ints  # with one more entry, for where the next line would start
     line_ends: Ints
     escaped_breaks: Ints  # offsets of the physical line ends that an escape made into text
+
+    @property
+    def bounds(self) -> NDArray[np.int32]:
+        return self.pairs.view(np.int32)[1:]
 
 
 def find_marks(data: bytes, dialect: Dialect, final: bool) -> Marks:
@@ -45,7 +49,7 @@ def find_marks(data: bytes, dialect: Dialect, final: bool) -> Marks:
     if has_cr:
         is_cr = text == CR
         is_cr[escaped[escaped < len(text)]] = False
-        within[1:] &= ~(is_cr[:-1] & within[1:])  # CRLF is one mark
+        np.greater(within[1:], is_cr[:-1], out=within[1:])  # CRLF is one mark
         is_cr[-1] &= final  # its LF may be in the next read
         within |= is_cr
     if has_quote:
@@ -68,9 +72,11 @@ def find_marks(data: bytes, dialect: Dialect, final: bool) -> Marks:
     positions, kinds, is_line_end = positions[:count], kinds[:count], is_line_end[:count]
     is_quote = kinds == dialect.quote[0] if has_quote else None
 
-    bounds = np.empty(2 * count + 1, np.int32)
-    bounds[0], bounds[1::2] = 0, positions
-    after = np.add(bounds[1::2], 1, out=bounds[2::2])
+    pairs = np.empty(count + 1, np.int64)
+    np.multiply(positions, (1 << 32) + 1, out=pairs[1:])
+    pairs += 1 << 32
+    bounds = pairs.view(np.int32)[1:]
+    bounds[0], after = 0, bounds[2::2]
     line_ends = positions.take(line_marks)
     line_starts = np.empty(len(line_marks) + 1, np.intp)
     line_starts[0] = 0
@@ -84,7 +90,7 @@ def find_marks(data: bytes, dialect: Dialect, final: bool) -> Marks:
         bounds[-1] = line_starts[-1] = len(data)
     if dialect.skip_spaces and count:
         _skip_spaces(text, bounds, is_quote)
-    return Marks(bounds, is_line_end, is_quote, line_marks, line_starts, line_ends, _breaks(text, escaped))
+    return Marks(pairs, is_line_end, is_quote, line_marks, line_starts, line_ends, _breaks(text, escaped))
 
 
 def first_come(starts: Ints, ends: Ints) -> Flags:

@@ -2,13 +2,14 @@
 
 import re
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from dqmap.arrays import NO_ROWS, Flags, Ints, arrow_flags, counter_of, slices
+from dqmap.arrays import NO_ROWS, Ints, arrow_flags, changed, counter_of, slices
 from dqmap.formats.marks import Dialect, Marks, find_marks
 from dqmap.formats.quotes import read_quotes
 
@@ -30,7 +31,7 @@ class Records:
     comments: Ints  # these three list records
     unclosed: Ints
     lost_separator: Ints
-    doubled: Flags | None  # by field: it is quoted and holds a doubled quote
+    doubled: Ints  # the quoted fields that hold a doubled quote
 
     def __len__(self) -> int:
         return len(self.starts)
@@ -40,9 +41,13 @@ class Records:
         """The bytes that the records take up, with their line ends."""
         return int(self.marks.line_starts[self.heads[-1]])
 
-    @property
+    @cached_property
     def widths(self) -> Ints:
         return self.fields[1:] - self.fields[:-1]
+
+    @cached_property
+    def initials(self) -> NDArray[np.uint8]:
+        return np.frombuffer(self.data, np.uint8).take(self.starts)
 
     def before(self, offset: int) -> "Records":
         """The records that start before `offset`."""
@@ -68,15 +73,19 @@ class Records:
 
     def columns(self, records: Ints, places: list[int]) -> list[pa.Array]:
         """The values at each of `places` in `records`, which must be that wide and valid UTF-8."""
-        fields = self.fields.take(records)
-        picks = pa.array(np.multiply(fields, 2, dtype=np.int32))
-        pieces = self._pieces()
-        return [self._plain(pc.take(pieces[2 * place :], picks, boundscheck=False), fields, place) for place in places]
+        if not len(fields := self.fields.take(records)):
+            return [pa.array([], pa.string()) for _ in places]
+        picks, pieces = pa.array(np.multiply(fields, 2, dtype=np.int32)), self._pieces()
+        owners = np.searchsorted(fields, self.doubled, side="right") - 1
+        doubled_at = np.where(owners < 0, -1, self.doubled - fields.take(owners, mode="clip"))
+        columns = (pc.take(pieces[2 * place :], picks, boundscheck=False) for place in places)
+        return [self._plain(column, owners[doubled_at == place]) for place, column in zip(places, columns, strict=True)]
 
     def values(self, record: int) -> list[str]:
         """The values of one record, whatever its bytes."""
-        fields = np.arange(self.fields[record], self.fields[record + 1])
-        values = self._plain(self._pieces().take(2 * fields).view(pa.binary()), fields, 0)
+        first, end = self.fields[record : record + 2]
+        doubled = self.doubled[(self.doubled >= first) & (self.doubled < end)] - first
+        values = self._plain(self._pieces().take(2 * np.arange(first, end)).view(pa.binary()), doubled)
         return [value.decode(errors="replace") for value in values.to_pylist()]
 
     def _pieces(self) -> pa.Array:
@@ -84,21 +93,21 @@ class Records:
         buffers = [None, pa.py_buffer(self.bounds), pa.py_buffer(self.data)]
         return pa.Array.from_buffers(pa.string(), len(self.bounds) - 1, buffers)
 
-    def _plain(self, values: pa.Array, fields: Ints, place: int) -> pa.Array:
-        """`values` with doubled quotes and escapes undone."""
+    def _plain(self, values: pa.Array, doubled: Ints) -> pa.Array:
+        """`values` with escapes undone, and in the `doubled` rows doubled quotes too."""
         quote, escape = self.dialect.quote.decode(), self.dialect.escape.decode()
-        plain, escapes = values, ""
-        if escape and self.dialect.escape in self.data:
-            specials = filter(None, [escape, quote, self.dialect.delimiter.decode()[:1]])
-            escapes = f"{re.escape(escape)}(\r|\n|{'|'.join(map(re.escape, specials))})"
-            plain = pc.replace_substring_regex(values, escapes, r"\1")
-        if self.doubled is None or not (doubled := self.doubled[place:].take(fields)).any():
-            return plain
-        mask = arrow_flags(doubled)
-        if escapes:
-            pairs = f"{escapes}|{re.escape(quote)}({re.escape(quote)})"
-            return pc.replace_with_mask(plain, mask, pc.replace_substring_regex(values.filter(mask), pairs, r"\1\2"))
-        return pc.replace_with_mask(plain, mask, pc.replace_substring(values.filter(mask), 2 * quote, quote))
+        has_escapes = escape and self.dialect.escape in self.data
+        if not has_escapes and not len(doubled):
+            return values
+        is_doubled = np.zeros(len(values), bool)
+        is_doubled[doubled] = True
+        if not has_escapes:
+            return changed(values, is_doubled, lambda some: pc.replace_substring(some, 2 * quote, quote))
+        specials = filter(None, [escape, quote, self.dialect.delimiter.decode()[:1]])
+        escapes = f"{re.escape(escape)}(\r|\n|{'|'.join(map(re.escape, specials))})"
+        pairs = f"{escapes}|{re.escape(quote)}({re.escape(quote)})"
+        values = changed(values, is_doubled, lambda some: pc.replace_substring_regex(some, pairs, r"\1\2"))
+        return changed(values, ~is_doubled, lambda some: pc.replace_substring_regex(some, escapes, r"\1"))
 
 
 def cut(data: bytes, dialect: Dialect, *, final: bool) -> Records:
@@ -107,10 +116,11 @@ def cut(data: bytes, dialect: Dialect, *, final: bool) -> Records:
     line_starts, count = marks.line_starts[:-1], len(marks.line_marks)
     comments = _starting_with(data, marks, dialect.comment) if dialect.comment else NO_ROWS
     if marks.is_quote is None or not marks.is_quote.any():
-        fields = np.append(0, marks.line_marks + 1)
+        fields = np.zeros(count + 1, np.intp)
+        np.add(marks.line_marks, 1, out=fields[1:])
         heads = np.arange(count + 1)
-        ends, bounds = marks.line_ends, marks.bounds
-        return Records(data, dialect, marks, heads, line_starts, ends, fields, bounds, comments, NO_ROWS, NO_ROWS, None)
+        ends, bounds, none = marks.line_ends, marks.bounds, NO_ROWS
+        return Records(data, dialect, marks, heads, line_starts, ends, fields, bounds, comments, none, none, none)
 
     undecided_from = len(data) if final else len(data) - MAX_RECORD - 1
     quoting = read_quotes(marks, marks.is_quote, comments, MAX_RECORD, undecided_from)
@@ -118,8 +128,8 @@ def cut(data: bytes, dialect: Dialect, *, final: bool) -> Records:
     is_head[quoting.continued] = False
     heads = np.flatnonzero(is_head)
     # Taking a mark away takes away its pair of bounds, and so joins the text before it to the text after.
-    pairs = pa.Array.from_buffers(pa.int64(), len(quoting.is_text), [None, pa.py_buffer(marks.bounds[1:])])
-    bounds = np.append(marks.bounds[:1], pairs.filter(arrow_flags(~quoting.is_text)).to_numpy().view(np.int32))
+    pairs = pa.array(marks.pairs).filter(arrow_flags(np.append(True, ~quoting.is_text)))
+    bounds = np.frombuffer(pairs.buffers()[1], np.int32, 2 * len(pairs))[1:]
     texts_before = counter_of(quoting.is_text)
 
     def field_of(places: Ints) -> Ints:
@@ -129,10 +139,6 @@ def cut(data: bytes, dialect: Dialect, *, final: bool) -> Records:
     bounds[quoted] += 1
     bounds[1:][quoted] -= 1
     fields = np.append(0, field_of(marks.line_marks.take(heads[1:] - 1)) + 1)
-    doubled = None
-    if len(quoting.doubled):
-        doubled = np.zeros(fields[-1], bool)
-        doubled[field_of(quoting.doubled)] = True
     records = Records(
         data,
         dialect,
@@ -145,7 +151,7 @@ def cut(data: bytes, dialect: Dialect, *, final: bool) -> Records:
         np.searchsorted(heads, comments[is_head[comments]]),
         np.searchsorted(heads, quoting.unclosed),
         _lost_separators(data, marks, field_of(quoting.stray), bounds, fields),
-        doubled,
+        field_of(quoting.doubled),
     )
     return records.before(int(marks.line_starts[quoting.lines])) if quoting.lines < count else records
 

@@ -6,10 +6,11 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from contextlib import suppress
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dqmap.arrays import arrow_flags, as_text, is_repetitive, text_buffers, text_bytes, value_type
+from dqmap.arrays import as_text, changed, flags, is_repetitive, text_buffers, text_bytes, value_type
 from dqmap.formats.options import OutputOptions
 from dqmap.storage import Location
 
@@ -86,11 +87,13 @@ class ParquetWriter(Writer):
             deltas = {field.name: "DELTA_BINARY_PACKED" for field in layout if _is_stored_as_integer(field.type)}
             coded = [name for name, column in columns.items() if name not in deltas and is_repetitive(column)]
             random = [name for name, column in columns.items() if _is_random_text(column) and name not in coded]
+            unsorted = {name for name, column in columns.items() if _is_unsorted_text(column)}
             self.file = pq.ParquetWriter(
                 self.sink,
                 layout,
                 use_dictionary=coded,
                 column_encoding=deltas | dict.fromkeys(random, "DELTA_LENGTH_BYTE_ARRAY"),
+                write_statistics=not unsorted or [name for name in columns if name not in unsorted],
                 store_decimal_as_integer=True,
                 write_batch_size=16 << 10,
                 store_schema=False,
@@ -144,6 +147,14 @@ def _is_random_text(values: pa.Array) -> bool:
     return len(pa.compress(sample, "snappy")) > 0.9 * len(sample) > 0
 
 
+def _is_unsorted_text(values: pa.Array) -> bool:
+    """Its least and greatest values are slow to find, and would let no reader skip a row group."""
+    if value_type(values) != pa.string() or len(values) < 4096:
+        return False
+    sample = values.take(np.arange(0, len(values), len(values) // 32)).cast(pa.string())
+    return bool(pc.less(sample[1:], sample[:-1]).true_count > 2)
+
+
 def _csv_fields(values: pa.Array) -> pa.Array:
     if pa.types.is_dictionary(values.type):
         return _csv_fields(values.dictionary).take(values.indices)
@@ -153,9 +164,8 @@ def _csv_fields(values: pa.Array) -> pa.Array:
     data = text_bytes(text)
     if not ((data == ord(",")) | (data == ord('"')) | (data == ord("\n")) | (data == ord("\r")) | (data == 0xEF)).any():
         return text
-    needs_quotes = pc.match_substring_regex(text, r'[,"\r\n]|^\x{FEFF}').fill_null(False)
-    quoted = pc.binary_join_element_wise('"', pc.replace_substring(text.filter(needs_quotes), '"', '""'), '"', "")
-    return pc.replace_with_mask(text, needs_quotes, quoted)
+    needs_quotes = flags(pc.match_substring_regex(text, r'[,"\r\n]|^\x{FEFF}'))
+    return changed(text, needs_quotes, lambda some: _quoted(some, '"', '""'))
 
 
 def _not_blank(lines: pa.Array) -> pa.Array:
@@ -166,6 +176,9 @@ def _not_blank(lines: pa.Array) -> pa.Array:
         suspects |= data.take(offsets[:-1], mode="clip") <= ord(",")
     if not suspects.any():
         return lines
-    blank = pc.and_(arrow_flags(suspects), pc.match_substring_regex(lines, r"^[ \t,]*$"))
-    quoted = pc.binary_join_element_wise('"', pc.replace_substring(lines.filter(blank), ",", '","'), '"', "")
-    return pc.replace_with_mask(lines, blank, quoted)
+    blank = suspects & flags(pc.match_substring_regex(lines, r"^[ \t,]*$"))
+    return changed(lines, blank, lambda some: _quoted(some, ",", '","'))
+
+
+def _quoted(text: pa.Array, old: str, new: str) -> pa.Array:
+    return pc.binary_join_element_wise('"', pc.replace_substring(text, old, new), '"', "")

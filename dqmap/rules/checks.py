@@ -142,3 +142,7 @@ class MaxLength(_Length):
     """The value has this many characters or fewer."""
 
     key, comparison, wording = "max_length", "less_equal", "at most"
+
+    def passes(self, values: pa.Array) -> pa.Array:
+        has_few_bytes = pc.less_equal(pc.binary_length(values), self.length)
+        return super().passes(values) if has_few_bytes.false_count else has_few_bytes

@@ -14,7 +14,7 @@ from dqmap.errors import suggest
 from dqmap.rules.checks import require_text
 from dqmap.rules.kinds import Check, Kind, ValueType
 from dqmap.rules.money import currency_codes
-from dqmap.rules.shapes import WholeMatch
+from dqmap.rules.shapes import WholeMatch, from_buffers
 from dqmap.rules.typed import missing
 
 _WIDE = r"\x{a1}-\x{1fff}\x{2070}-\x{2fff}\x{3001}-\x{fefe}\x{ff00}-\x{fffc}\x{10000}-\x{10ffff}"  # visible non-ASCII
@@ -74,7 +74,13 @@ class Uuid(_Patterned):
     """A UUID with its four hyphens, in either letter case."""
 
     key, noun = "uuid", "a UUID"
-    pattern = "[0-9A-Fa-f]{8}(?:-[0-9A-Fa-f]{4}){3}-[0-9A-Fa-f]{12}"
+    pattern = r"\d{8}(?:-\d{4}){3}-\d{12}"
+
+    def holds(self, text: pa.Array) -> pa.Array:
+        """With a digit for each of the letters a to f, all UUIDs have one shape."""
+        offsets, data = text_buffers(text)
+        is_letter = (data | 0x20) - np.uint8(ord("a")) < 6
+        return super().holds(from_buffers(offsets, data - (data - np.uint8(ord("1"))) * is_letter.view(np.uint8)))
 
 
 class Ipv4(_Patterned):

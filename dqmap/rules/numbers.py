@@ -88,16 +88,15 @@ class Int(_Exact):
 
     def parse(self, text: pa.Array, notation: Notation) -> pa.Array:
         # Arrow's cast reads 0x1F, refuses +5 and fails whole on one bad value, so it gets only plain digits.
+        if (numbers := _cast_if_plain(text, self.arrow, notation, SHORT)) is not None:
+            return numbers
         offsets, _ = text_buffers(text)
-        digits = pc.ascii_is_decimal(text)
-        unusual = flags(pc.invert(digits)) | (offsets[1:] - offsets[:-1] > SHORT)
-        if not (count := np.count_nonzero(unusual)):
-            return text.cast(self.arrow)
-        if (signed := _cast_if_plain(text, self.arrow, notation, SHORT)) is not None:
-            return signed
-        if count > len(text) // 2:
+        unusual = flags(pc.invert(pc.ascii_is_decimal(text))) | (offsets[1:] - offsets[:-1] > SHORT)
+        if (count := np.count_nonzero(unusual)) > len(text) // 2:
             return self._read(text, notation)[0]
         numbers = without(text, unusual).cast(self.arrow)
+        if not count:
+            return numbers
         mask = arrow_flags(unusual)
         return pc.replace_with_mask(numbers, mask, self._read(text.filter(mask), notation)[0])
 
@@ -206,7 +205,7 @@ def _cast_if_plain(text: pa.Array, type: pa.DataType, notation: Notation, longes
     data = text_bytes(text)
     if not len(data) or data.min() < ord("-") or data.max() > ord("9") or (offsets[1:] - offsets[:-1]).max() > longest:
         return None
-    if notation.marks != "." and has_byte(text, ".", "."):
+    if (notation.marks != "." or type == pa.int64()) and has_byte(text, ".", "."):
         return None
     try:
         return text.cast(type)

@@ -120,7 +120,11 @@ class Numerals:
         """Each value * 10^scale as the low and high halves of a 128-bit integer, and its fault."""
         digits, exponent = self.digits_and_exponent()
         shift, sound = exponent + scale, self.faults == Fault.NONE
-        short = sound & (_lengths(digits) + np.maximum(shift, 0) <= min(precision, SHORT)) & (shift >= -SHORT)
+        lengths, (offsets, data) = _lengths(digits), text_buffers(digits)
+        room = np.array(min(precision, SHORT), np.int8)
+        if precision > SHORT and len(data):  # one more digit fits if the first is not 9, as in nanoseconds since 1970
+            room = room + (data.take(offsets[:-1], mode="clip") < ord("9"))
+        short = sound & (lengths + np.maximum(shift, 0) <= room) & (shift >= -SHORT)
         low, faults = _integers(digits, ~short), np.full(len(digits), self.faults, np.int8)
         if shift.max() > 0:
             low = low * POWERS.take(shift, mode="clip")

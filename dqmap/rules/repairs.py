@@ -7,10 +7,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pydantic import Field, model_validator
 
-from dqmap.arrays import text_bytes
+from dqmap.arrays import changed, flags, text_bytes
 from dqmap.config import Invalid, Model, within
 from dqmap.rules.kinds import YAML_NULLS, Repair
-from dqmap.rules.text import checked_pattern, has_byte, is_ascii, mended_where, trimmed
+from dqmap.rules.text import checked_pattern, has_byte, is_ascii, trimmed
 
 if TYPE_CHECKING:
     from dqmap.rules.column_spec import ColumnSpec
@@ -83,7 +83,7 @@ class StripControl(Repair):
         if not has_byte(text, "\x00", "\x1f") and not has_byte(text, "\x7f", "\xff"):
             return text
         dirty = pc.match_substring_regex(text, self.pattern)
-        return mended_where(dirty, text, lambda some: pc.replace_substring_regex(some, self.pattern, ""))
+        return changed(text, flags(dirty), lambda some: pc.replace_substring_regex(some, self.pattern, ""))
 
 
 class Normalize(Repair):
@@ -100,7 +100,7 @@ class Normalize(Repair):
         if not has_byte(text, "\xcc" if self.form == "NFC" else "\x80", "\xff"):
             return text
         wide = pc.invert(pc.string_is_ascii(text))
-        return mended_where(wide, text, lambda some: pc.utf8_normalize(some, self.form))
+        return changed(text, flags(wide), lambda some: pc.utf8_normalize(some, self.form))
 
 
 class Replacement(Model):
@@ -175,7 +175,7 @@ class ZeroPad(Repair):
 
     def apply(self, text: pa.Array) -> pa.Array:
         short = pc.and_(pc.ascii_is_decimal(text), pc.less(pc.binary_length(text), self.width))
-        return mended_where(short, text, lambda some: pc.ascii_lpad(some, self.width, "0"))
+        return changed(text, flags(short), lambda some: pc.ascii_lpad(some, self.width, "0"))
 
 
 class Nearest(Repair):

@@ -1,6 +1,6 @@
 """Text kernels with cheap guards in front, for the usual case where there is nothing to do."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 import pyarrow as pa
@@ -17,13 +17,6 @@ def is_ascii(text: pa.Array) -> bool:
 def has_byte(text: pa.Array, first: str, last: str) -> bool:
     """Whether any byte lies in this range."""
     return bool((text_bytes(text) - np.uint8(ord(first))).min(initial=255) <= ord(last) - ord(first))
-
-
-def mended_where(mask: pa.Array, text: pa.Array, mend: Callable[[pa.Array], pa.Array]) -> pa.Array:
-    """`text` with `mend` applied to the values in `mask` alone."""
-    if not mask.true_count:
-        return text
-    return pc.replace_with_mask(text, mask.fill_null(False), mend(text.filter(mask)))
 
 
 def trimmed(text: pa.Array) -> pa.Array:

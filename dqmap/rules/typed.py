@@ -8,8 +8,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from dqmap.arrays import Flags, as_text, flags, without
-from dqmap.rules.text import has_byte, mended_where
+from dqmap.arrays import Flags, as_text, changed, flags, without
+from dqmap.rules.text import has_byte
 
 
 def is_number(type: pa.DataType) -> bool:
@@ -73,7 +73,7 @@ def _spelled(values: pa.Array) -> pa.Array:
         whole = pc.and_(pc.equal(values, pc.floor(values)), pc.less(pc.abs(values), 2.0**53))
         return pc.if_else(whole, values.cast(pa.int64(), safe=False).cast(pa.string()), text)
     if pa.types.is_decimal(values.type) and has_byte(text, "E", "E"):  # Arrow writes the smallest with an exponent
-        return mended_where(pc.match_substring(text, "E"), text, _without_exponent)
+        return changed(text, flags(pc.match_substring(text, "E")), _without_exponent)
     if pa.types.is_duration(values.type):
         return pc.binary_join_element_wise(text, values.type.unit, "")
     if pa.types.is_timestamp(values.type) or pa.types.is_time(values.type):

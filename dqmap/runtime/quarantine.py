@@ -77,7 +77,8 @@ class Accountant:
     def settle(self, block: Block, failures: Sequence[Failure], changes: Sequence[Change], surviving: Flags) -> None:
         """`failures` and `changes` name rows of the block's batch."""
         tally = self.tally
-        tally.records.update(read=block.read, skipped=sum(block.skipped.values()), clean=int(surviving.sum()))
+        clean = int(np.count_nonzero(surviving))
+        tally.records.update(read=block.read, skipped=sum(block.skipped.values()), clean=clean)
         tally.counters.update(block.skipped)
         for failure in failures:
             if failure.rule:
@@ -86,7 +87,7 @@ class Accountant:
                     self._note_kept(block, failure, failure.rule, np.flatnonzero(surviving[failure.rows]))
         if changes:
             self._note_repairs(block, changes, surviving)
-        if block.broken or not surviving.all():
+        if block.broken or clean < len(surviving):
             numbered = [replace(failure, rows=block.numbers[failure.rows]) for failure in failures]
             self._reject(block, [*block.broken, *numbered])
 
