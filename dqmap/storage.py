@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cache
@@ -14,12 +15,17 @@ from dqmap.errors import UsageError
 
 _URI = re.compile(r"(?P<scheme>[a-z][a-z0-9+]+)://(?:(?P<login>[^/]*|[^/:]*:[^?]*?)@)?(?P<rest>.*)", re.DOTALL)
 _SETTINGS = re.compile(r"\?(?=\w+=)")  # a lone ? is a glob
+_LARGEST_COPY = 5 << 30  # that S3 makes in one request, which is all that Arrow sends
 
 
 def public_name(address: str) -> str:
     """`address` without the login and settings that a URI can carry."""
-    uri = _URI.fullmatch(address)
-    return f"{uri['scheme']}://{_SETTINGS.split(uri['rest'])[0]}" if uri else address
+    if not (uri := _URI.fullmatch(address)):
+        return address
+    place = _SETTINGS.split(uri["rest"])[0]
+    if uri["login"] and uri["scheme"].startswith("abfs") and ".dfs." in place.partition("/")[0]:
+        place = f"{uri['login'].partition(':')[0]}@{place}"  # a container, and no user
+    return f"{uri['scheme']}://{place}"
 
 
 @cache
@@ -31,6 +37,11 @@ def _file_system(root: str) -> tuple[fs.FileSystem, str]:
     except ValueError:  # Arrow's message repeats the URI, login and all
         raise UsageError(f"{public_name(root)}: not a URI that pyarrow.fs understands") from None
     return system, path
+
+
+def _path(root: str, key: str) -> str:
+    top = _file_system(root)[1]  # empty for an Azure account, whose paths must not start with a slash
+    return (f"{top.rstrip('/')}/{key}" if top else key).rstrip("/")
 
 
 @dataclass(frozen=True, repr=False)
@@ -56,8 +67,7 @@ class Location:
         place, *settings = _SETTINGS.split(uri["rest"], maxsplit=1)
         host, _, key = place.partition("/")
         root = "?".join([address[: uri.start("rest")] + host + "/", *settings])
-        top = _file_system(root)[1]
-        return cls(public_name(address), f"{top.rstrip('/')}/{key}".rstrip("/"), root)
+        return cls(public_name(address), _path(root, key), root)
 
     def __repr__(self) -> str:
         return self.name
@@ -80,7 +90,15 @@ class Location:
     @property
     def identity(self) -> str:
         """The same for every way of spelling this place."""
-        return os.path.realpath(self.path) if self.is_local else f"{self.name.partition(':')[0]}://{self.path}"
+        if self.is_local:
+            return os.path.realpath(self.path)
+        return (public_name(self.root) + self.path.removeprefix(_path(self.root, "")).lstrip("/")).rstrip("/")
+
+    def on_same_store(self, identity: str) -> "Location | None":
+        """Another place, reached with this one's login and settings."""
+        if self.is_local or not identity.startswith(top := public_name(self.root)):
+            return None
+        return replace(self, name=identity, path=_path(self.root, identity.removeprefix(top)))
 
     def info(self) -> fs.FileInfo:
         return self.system.get_file_info(self.path)
@@ -125,11 +143,18 @@ class Location:
             self.system.create_dir(self.path)
 
     def copy_to(self, target: "Location") -> None:
-        if self.root == target.root:
+        if self.root == target.root and (self.is_local or self.info().size <= _LARGEST_COPY):
             self.system.copy_file(self.path, target.path)
         else:
             with self.open() as source, target.create() as sink:
                 sink.upload(source, 8 << 20)
+
+    def move_to(self, target: "Location") -> None:
+        if self.is_local and target.is_local:
+            shutil.move(self.path, target.path)
+        else:
+            self.copy_to(target)
+            self.remove()
 
     def remove(self) -> None:
         """Removes this file or folder, if it is there."""

@@ -2,16 +2,18 @@
 
 import json
 import os
+import subprocess
 from pathlib import Path
 from urllib.parse import quote
 
 import pyarrow.parquet as pq
 import pytest
 from servers import ACCESS_KEY, SECRET_KEY, dask_cluster, free_ports, s3_server
-from support import ANY_REJECTS, ROOT, cli, cli_json, rows, write
-from test_faults import COUNTERS, FAULTY, ROWS, fault
+from support import ANY_REJECTS, DQMAP, ROOT, cli, cli_json, rows, wait_for, write
+from test_faults import COUNTERS, FAULTY, ROWS, arguments, fault, has_ended
 
 import dqmap
+from dqmap import storage
 from dqmap.runtime import cluster as cluster_module
 from dqmap.runtime import journal
 from dqmap.storage import Location
@@ -107,6 +109,21 @@ def test_a_commit_that_breaks_off_is_undone(s3, mode, monkeypatch):
     assert sorted(row["id"] for row in stored_rows(s3("out"))) == ([1, 2, 7, 8] if mode == "append" else [7, 8])
 
 
+def test_a_check_step_keeps_its_rejects_in_a_work_folder_on_a_store(s3):
+    write("in.csv", "id\n1\n2,3\n")
+    pipeline = write("p.yaml", "steps: {look: {check: {input: in.csv}}}")
+    step = dqmap.run(pipeline, work_dir=s3("work"), rejects="rejects.csv").steps["look"]
+
+    assert (step.message, step.result.rejects["raw"].to_pylist()) == ("", ["2,3"])
+
+
+def test_an_object_too_large_for_one_copy_is_streamed(s3, monkeypatch):
+    monkeypatch.setattr(storage, "_LARGEST_COPY", 10)
+    result = dqmap.clean(write("in.csv", "id,note\n1,\nx\n"), RULES, s3("out"), work_dir=s3("work"))
+
+    assert (stored_rows(s3("out")), result.rejects["raw"].to_pylist()) == ([{"id": 1, "note": None}], ["x"])
+
+
 def test_no_message_holds_credentials(s3):
     wrong = cli("check", s3("in.csv", secret="wrong-secret"), status=3)
     missing = cli("check", s3("missing.csv"), status=2)
@@ -124,7 +141,16 @@ def test_faults_on_the_cluster(address, kind):
     assert (rows(), result.counters, len(Path("marks").read_text().split())) == (ROWS, COUNTERS, 2)
 
 
-def test_a_straggler_gets_a_twin(address):
+def test_a_straggler_gets_a_twin_and_is_stopped_once_that_wins(address, monkeypatch):
+    close = cluster_module.Cluster.close
+
+    def close_once_it_has_stopped(cluster):
+        try:
+            wait_for(lambda: has_ended(int(Path("marks").read_text().split()[0])), 10)
+        finally:
+            close(cluster)
+
+    monkeypatch.setattr(cluster_module.Cluster, "close", close_once_it_has_stopped)
     result = dqmap.map(FAULTY, "in.csv", "out", params=fault("hang"), split_size=1000, cluster=address)
 
     assert (rows(), result.counters, result.runtime["speculative_attempts"] > 0) == (ROWS, COUNTERS, True)
@@ -147,3 +173,19 @@ def test_no_scheduler(monkeypatch):
     monkeypatch.setattr(cluster_module, "_CONNECT_SECONDS", 0.2)
     with pytest.raises(dqmap.RunError, match="no Dask scheduler answers"):
         dqmap.check(write("in.csv", DIRTY), cluster=f"127.0.0.1:{free_ports(1)[0]}")
+
+
+@pytest.mark.parametrize("lost", ["scheduler", "workers"])
+def test_a_cluster_that_goes_away_breaks_the_run(lost, tmp_path):
+    with dask_cluster(tmp_path / "dask") as cluster:
+        command = [*arguments(fault("hang", times=9)), "--cluster", cluster.scheduler_address, "--task-timeout", "4"]
+        with subprocess.Popen([*DQMAP, *command], stderr=subprocess.PIPE, text=True) as driver:
+            try:
+                wait_for(Path("marks").exists)
+                cluster.scale(0) if lost == "workers" else cluster.sync(cluster.scheduler.close)
+                said = driver.communicate(timeout=60)[1]
+            finally:
+                driver.kill()
+
+    assert (driver.returncode, Path("out").exists(), "Traceback" in said) == (3, False, False), said
+    assert "dqmap: the Dask cluster at tcp://127.0.0.1" in said

@@ -347,7 +347,7 @@ def test_history_of_a_plain_clean():
     assert [clean(60)[1] for _ in range(8)] == [50, 50, 40, 30, 30, 30, 30, 30]
 
 
-@pytest.mark.parametrize(("sent", "advises"), [(orders([1]), True), (orders([1], [2]), False), ("", False)])
+@pytest.mark.parametrize(("sent", "advises"), [(orders([11]), True), (orders([11, 12], [12]), False), ("", False)])
 def test_a_drop_is_no_new_normal_while_files_are_left_out(sent, advises):
     rules({"metric": "rejected", "max": 0, "per": "file"}, USUAL_VOLUME)
     dqmap.clean(write("in.csv", orders(range(10))), "rules.yaml", "out")

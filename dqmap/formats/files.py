@@ -47,7 +47,10 @@ class InputFile:
 
     @classmethod
     def of(cls, location: Location, info: FileInfo) -> "InputFile":
-        return cls(location, info.size, info.mtime_ns)
+        modified = info.mtime_ns
+        if modified and not location.is_local:  # a store's listing may give fractions of a second, and its HEAD none
+            modified -= modified % 10**9
+        return cls(location, info.size, modified)
 
     @property
     def name(self) -> str:
@@ -117,8 +120,8 @@ class InputFile:
         return [self]
 
     def has_changed(self) -> bool:
-        info = self.location.info()
-        return (info.size, info.mtime_ns) != (self.stored_size, self.modified)
+        now = InputFile.of(self.location, self.location.info())
+        return (now.stored_size, now.modified) != (self.stored_size, self.modified)
 
     def _stored(self) -> BinaryIO:
         if self.fault:

@@ -6,7 +6,6 @@ so whoever finds such a note can tell from OUT whether to make the changes or to
 
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
-from dataclasses import replace
 from typing import Any
 
 from dqmap.errors import UsageError
@@ -66,6 +65,6 @@ def _beside(output: Location, address: str) -> Location:
     """A login is never stored, so a URI is reached with that of `output`."""
     if "://" not in address:
         return Location.of(address)
-    if output.identity.split("/")[:3] != address.split("/")[:3]:
+    if not (location := output.on_same_store(address)):
         raise UsageError(f"a run was killed while publishing to {address}; run once more with that output")
-    return replace(output, name=address, path=address.partition("://")[2])
+    return location

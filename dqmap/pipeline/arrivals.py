@@ -4,7 +4,6 @@ import glob
 import re
 import time
 from collections.abc import Sequence
-from dataclasses import replace
 
 from dqmap.errors import UsageError
 from dqmap.formats.files import InputFile, matching_files
@@ -60,7 +59,7 @@ class Marker:
             if not files and (self.suffix or self.location.exists()):
                 return
             time.sleep(min(_POLL_SECONDS, seconds))
-            files = [replace(file, modified=file.location.info().mtime_ns) for file in files]
+            files = [InputFile.of(file.location, file.location.info()) for file in files]
 
     def vouched(self, files: Sequence[InputFile]) -> list[InputFile]:
         """A marker says nothing of a file that came after it: it may be left from last night."""

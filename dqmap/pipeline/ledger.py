@@ -38,7 +38,7 @@ class Ledger:
         self.errors: list[FileNote] = []
         self.ignored: list[str] = []
         self._arrivals: list[_Arrival] = []
-        self._folder_place = cache(lambda path, root: work.place(Location(f"{root.partition(':')[0]}:", path, root)))
+        self._folder_place = cache(lambda path, root: work.place(Location(path, path, root)))
 
     def place(self, location: Location) -> str:
         folder, _, name = location.path.rpartition("/")

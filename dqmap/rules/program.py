@@ -45,7 +45,7 @@ class Program:
         if spec.compute or spec.checks:
             self._bind_sql(params, now)
         with within("stage"):
-            self.stage = spec.stage and Stage(spec.stage, folder)
+            self.stage = Stage(spec.stage, folder) if spec.stage else None
         self.keys = bind_keys(spec.unique, self.columns)
         with within("layout"):
             self._check_layout()

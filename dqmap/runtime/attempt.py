@@ -68,6 +68,9 @@ class Executor(ABC):
     def cancel(self, attempt: Attempt) -> None:
         attempt.cancelled = True
 
+    def watch(self) -> None:  # noqa: B027
+        """Called while the driver waits. Raises if no attempt could ever end."""
+
     @abstractmethod
     def close(self) -> None:
         """Returns once no attempt is running."""

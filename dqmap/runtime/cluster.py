@@ -1,10 +1,12 @@
 """Attempts on a Dask cluster. Dask only places them; the driver still decides what runs, and how often."""
 
+import logging
+import math
 import pickle
 import secrets
 import time
-from collections.abc import Sequence
-from concurrent.futures import Future
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from typing import Any
 
@@ -14,6 +16,7 @@ import dqmap
 from dqmap.errors import RunError, UsageError
 from dqmap.formats.files import InputFile
 from dqmap.runtime.attempt import Attempt, AttemptError, Cancelled, Executor, Progress, Task
+from dqmap.runtime.driver import TaskFailed
 from dqmap.runtime.processes import Supervision, Workers
 from dqmap.storage import Location, public_name
 
@@ -28,13 +31,19 @@ _workers: dict[str, Workers] = {}
 class Cluster(Executor):
     speculates = True
 
-    def __init__(self, address: str, slots: int | None, supervision: Supervision | None) -> None:
-        """With `supervision`, each attempt runs in a process of ours beside the Dask worker."""
+    def __init__(self, address: str, slots: int | None, supervision: Supervision | None, patience: float) -> None:
+        """With `supervision`, each attempt runs in a process of ours beside the Dask worker.
+
+        Dask would wait for ever for a worker to come back; this waits `patience` seconds.
+        """
         try:
             from distributed import Client
         except ImportError:
             raise UsageError("--cluster needs the extra dqmap[dask]: pip install distributed") from None
         self.job, self.supervision, self.futures = secrets.token_hex(8), supervision, dict[str, Any]()
+        self.name, self.patience = f"the Dask cluster at {public_name(address)}", patience
+        self.next_look, self.deadline = 0.0, math.inf
+        self.messenger = ThreadPoolExecutor(1)  # a frozen worker, the usual straggler, must not hold up the driver
         try:
             self.client: Any = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
         except (OSError, ValueError):
@@ -43,7 +52,7 @@ class Cluster(Executor):
             self.client.wait_for_workers(1, timeout=_CONNECT_SECONDS)
         except TimeoutError:
             self.client.close()
-            raise RunError(f"the Dask cluster at {public_name(address)} has no workers") from None
+            raise RunError(f"{self.name} has no workers") from None
         self.slots = slots or sum(self.client.nthreads().values())
 
     def check_reach(self, files: Sequence[InputFile], scratch: Location) -> None:
@@ -70,21 +79,44 @@ class Cluster(Executor):
             local.set_exception(error) if error else local.set_result(result)
 
         key, packed = f"dqmap-{attempt.name}-{self.job}", cloudpickle.dumps((task, attempt, self.supervision))
+        if self.client.status != "running":
+            raise TaskFailed(f"{self.name} no longer answers; once it is back, run again with --resume")
         remote = self.futures[attempt.name] = self.client.submit(_run, self.job, packed, key=key, pure=False)
         remote.add_done_callback(relay)
         return local
 
     def cancel(self, attempt: Attempt) -> None:
         """Dask's own cancel does not stop a task that has started."""
-        with suppress(Exception):  # the cluster may be the reason for stopping
-            if future := self.futures.pop(attempt.name, None):
+        if future := self.futures.pop(attempt.name, None):
+            with suppress(Exception):
                 future.cancel()
-            self.client.run(_cancel, self.job, attempt.name, wait=False, on_error="ignore")
+            self.messenger.submit(self._tell_workers, _cancel, attempt.name)
+
+    def watch(self) -> None:
+        if (now := time.monotonic()) < self.next_look:
+            return
+        self.next_look, self.deadline = now + 1, min(self.deadline, now + self.patience)
+        with suppress(Exception):
+            if self.client.nthreads(callback_timeout=_STOP_SECONDS):
+                self.deadline = math.inf
+        if now >= self.deadline:
+            raise TaskFailed(
+                f"{self.name} has had no workers for {self.patience:g} s (see --task-timeout); "
+                "once they are back, run again with --resume"
+            )
 
     def close(self) -> None:
-        with suppress(Exception):
-            self.client.run(_release, self.job, on_error="ignore", callback_timeout=_STOP_SECONDS)
-        self.client.close()
+        from distributed.utils import silence_logging_cmgr
+
+        with silence_logging_cmgr(logging.CRITICAL):  # or a lost scheduler would print a traceback
+            self.messenger.shutdown(cancel_futures=True)
+            self._tell_workers(_release)
+            self.client.close()
+
+    def _tell_workers(self, function: Callable[..., None], *arguments: str) -> None:
+        with suppress(Exception):  # the cluster may be the reason for stopping
+            if self.client.status == "running":
+                self.client.run(function, self.job, *arguments, on_error="ignore", callback_timeout=_STOP_SECONDS)
 
 
 def _run(job: str, packed: bytes) -> tuple[Progress, BaseException | None, Any]:

@@ -32,7 +32,7 @@ class OutOfAttempts:
 
 
 class TaskFailed(RunError):
-    """A task is out of attempts."""
+    """A task is out of attempts, or has nowhere to run."""
 
 
 @dataclass
@@ -91,6 +91,7 @@ class Driver:
                 try:
                     future = ended.get(timeout=_TICK_SECONDS if running else 0)
                 except Empty:
+                    self.executor.watch()
                     continue
                 if not (run := running.pop(future, None)):
                     continue

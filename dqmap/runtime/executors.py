@@ -27,9 +27,10 @@ def executor_for(job: Job, tasks: Sequence[MapTask], settings: Settings, logs: L
 
     supervision = Supervision(settings.task_timeout, logs, quotes_logs=not job.sensitive)
     if settings.cluster:
-        with closing(
-            Cluster(settings.cluster, settings.workers, supervision if job.runs_user_code else None)
-        ) as cluster:
+        cluster = Cluster(
+            settings.cluster, settings.workers, supervision if job.runs_user_code else None, settings.task_timeout
+        )
+        with closing(cluster):
             cluster.check_reach([task.source.file for task in tasks], job.scratch)
             yield cluster
     else:

@@ -71,7 +71,7 @@ class WorkFolder:
         if parts:
             (self.private("runs") / run_id / "quarantine").make_folder()
         for part, target in zip(parts, self.quarantine(run_id, len(parts)), strict=True):
-            part.system.move(part.path, target.path)
+            part.move_to(target)
             if target.is_local:
                 Path(target.path).chmod(0o600)
 
