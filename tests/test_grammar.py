@@ -18,7 +18,7 @@ NOISE = [b"a", b"7", b"x y", b" ", b'"', b'"', b'""', b"\n", b"\r\n", b"\r", b"\
 def dirty_text(rng, grammar, count):
     """Mostly sound records, with noise of every kind in and between them."""
     noise = [*NOISE, *[grammar.delimiter] * 3]
-    dirt = rng.choice([0.02, 0.15, 0.6])
+    dirt = rng.choice([0, 0.02, 0.15, 0.6])
 
     def field():
         text = b"".join(rng.choices(noise, k=rng.randrange(4)))

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
-from dqmap.arrays import NO_ROWS, Ints, ranges, slices
+from dqmap.arrays import NO_ROWS, Ints, counter_of, ranges, slices
 from dqmap.counters import BAD_ENCODING, BAD_JSON
 from dqmap.errors import UnreadableFile
 from dqmap.formats.columns import Request
@@ -15,10 +15,10 @@ from dqmap.formats.files import InputFile
 from dqmap.formats.jsonl import HEAD_BYTES, JsonLinesSource, read_head
 from dqmap.formats.jsonrows import ObjectReader
 from dqmap.formats.jsontext import NOT_JSON, find_brackets, find_escapes, quote_flags, skip_spaces
-from dqmap.formats.lines import BLOCK_BYTES, MARGIN_BYTES, _text_and_bytes
+from dqmap.formats.lines import BLOCK_BYTES, MARGIN_BYTES
 from dqmap.formats.records import MAX_RECORD
 from dqmap.formats.source import Block, Cursor, Places, Source, byte_splits
-from dqmap.formats.text import TextWindow, can_seek, not_utf8
+from dqmap.formats.text import TextWindow, can_seek, not_utf8, text_and_bytes
 from dqmap.mapper import Failure, Split
 
 _BETWEEN = re.compile(rb'\}\s*,(?=\s*\{\s*")')
@@ -135,8 +135,8 @@ class _Values:
     @classmethod
     def of(cls, data: bytes, is_array: bool) -> "_Values":
         text = np.frombuffer(data, np.uint8)
-        quotes = np.flatnonzero(quote_flags(text, find_escapes(text) if b"\\" in data else NO_ROWS))
-        places, opens, depths = find_brackets(text, quotes)
+        quotes_before = counter_of(quote_flags(text, find_escapes(text) if b"\\" in data else NO_ROWS))
+        places, opens, depths = find_brackets(text, quotes_before)
         if not is_array:
             bounds = np.append(0, places[depths <= 0] + 1)
             return cls(bounds, skip_spaces(text, bounds[:-1], 1), bounds[1:], False)
@@ -147,7 +147,7 @@ class _Values:
         between = ranges(gaps[:, 0], gaps[:, 1])
         commas = between[text.take(between) == ord(",")]
         closing = closing[text.take(closing) == ord("]")]
-        stops = np.append(commas[np.searchsorted(quotes, commas) & 1 == 0], closing)
+        stops = np.append(commas[quotes_before(commas) & 1 == 0], closing)
         bounds = np.append(0, stops + 1)
         starts = skip_spaces(text, bounds[:-1], 1)
         # Where a value is missing, the comma stands in for it, and is then found not to be JSON.
@@ -170,7 +170,7 @@ class _ValuePlaces(Places):
         return self.window.file_offsets(self.position + self.starts[numbers])
 
     def raw(self, numbers: Ints) -> tuple[pa.Array, pa.Array | None]:
-        return _text_and_bytes(slices(self.data, self.starts[numbers], self.ends[numbers]), self.window)
+        return text_and_bytes(slices(self.data, self.starts[numbers], self.ends[numbers]), self.window)
 
 
 def _require_end(window: TextWindow, cursor: Cursor) -> None:

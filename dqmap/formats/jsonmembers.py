@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dqmap.arrays import NO_ROWS, Flags, Ints, flags, slices
+from dqmap.arrays import NO_ROWS, Flags, Ints, counter_of, flags, slices
 from dqmap.formats.jsontext import (
     QUOTE,
     SCALAR,
@@ -62,11 +62,11 @@ class Members:
 
 def _not_nested(text: Bytes, objects: int) -> Ints:
     """The quotes of the top-level keys and strings."""
-    quotes = np.flatnonzero(quote_flags(text, find_escapes(text)))
+    quotes = np.flatnonzero(is_quote := quote_flags(text, find_escapes(text)))
     if np.count_nonzero(opens_nested(text)) == objects:
         return quotes
-    places, opens, depths = find_brackets(text, quotes)
-    lengths = np.diff(np.searchsorted(quotes, places[depths - opens == 1]), prepend=0, append=len(quotes))
+    places, opens, depths = find_brackets(text, quotes_before := counter_of(is_quote))
+    lengths = np.diff(quotes_before(places[depths - opens == 1]), prepend=0, append=len(quotes))
     return np.compress(np.repeat(np.arange(len(lengths)) & 1 == 0, lengths), quotes)
 
 
@@ -103,9 +103,9 @@ class Layout:
         Where a value ends is only a guess, but every byte of a text that fits has been checked.
         """
         scan = _Scan(data, int(ends[-1]), max(map(len, (*self.leads, self.tail))))
-        at, mark, last_ends = starts.copy(), np.searchsorted(scan.marks, starts), ends - len(self.tail)
+        at, mark, last_ends = starts.copy(), scan.marks_before(starts), ends - len(self.tail)
         spans = np.zeros((len(self.keys), 2, len(starts)), np.int32)
-        comma = int(_marks(self.leads[-1])[0])  # the bytes from the end of a value to the next mark
+        comma = int(np.flatnonzero(_marks(self.leads[-1]))[0])  # the bytes from the end of a value to the next mark
         fits = scan.holds(self.tail, last_ends)
         for place, lead in enumerate(self.leads):
             present = scan.holds(lead, at)
@@ -113,7 +113,7 @@ class Layout:
                 fits &= present
             rows = _where(present)
             start = at[rows] + len(lead)
-            end, mark[rows], valid = scan.values(start, mark[rows] + len(_marks(lead)), last_ends[rows], comma)
+            end, mark[rows], valid = scan.values(start, mark[rows] + int(_marks(lead).sum()), last_ends[rows], comma)
             at[rows], spans[place, 0, rows], spans[place, 1, rows] = end, start, end
             fits[rows] &= valid
         return fits & (at == last_ends), spans
@@ -124,10 +124,10 @@ def _where(mask: Flags) -> Ints | slice:
     return slice(None) if mask.all() else np.flatnonzero(mask)
 
 
-def _marks(data: bytes) -> Ints:
+def _marks(data: bytes) -> Flags:
     """Where a string would have to end: at a quote, a control character, or any but an ordinary escape."""
     text = np.frombuffer(data, np.uint8)
-    is_mark = (text ^ 2) <= SPACE  # that bit swaps the quote with the space
+    is_mark: Flags = (text ^ 2) <= SPACE  # that bit swaps the quote with the space
     if b"\\" in data:
         escapes = find_escapes(text)
         following = text.take(escapes[:, None] + np.arange(1, 6), mode="clip")
@@ -135,13 +135,14 @@ def _marks(data: bytes) -> Ints:
         is_code &= (following[:, 1] | 0x20 != ord("d")) | (following[:, 2] < ord("8"))  # not half of a pair
         is_mark[escapes] = ~(is_code | _IS_SHORT_ESCAPE.take(following[:, 0]))
         is_mark[escapes + 1] = False
-    return np.flatnonzero(is_mark)
+    return is_mark
 
 
 class _Scan:
     def __init__(self, data: bytes, size: int, longest: int) -> None:
         self.data, self.size = b"".join([memoryview(data)[:size], bytes(longest + 8)]), size
-        self.text, self.marks = np.frombuffer(self.data, np.uint8), _marks(self.data)
+        self.text, is_mark = np.frombuffer(self.data, np.uint8), _marks(self.data)
+        self.marks, self.marks_before = np.flatnonzero(is_mark), counter_of(is_mark)
 
     def holds(self, wanted: bytes, places: Ints) -> Flags:
         if len(wanted) == 1:
@@ -170,7 +171,7 @@ class _Scan:
         if len(nested := np.flatnonzero(is_nested)):
             places, closers = self._partners
             ends[nested] = closers.take(np.searchsorted(places, starts[nested])) + 1
-            marks[nested] = np.searchsorted(self.marks, ends[nested])
+            marks[nested] = self.marks_before(ends[nested])
         inside = (starts < ends) & (ends <= limits)
         if len(nested := nested[inside[nested]]):
             valid[np.delete(nested, doubtful(slices(self.data, starts[nested], ends[nested])))] = True

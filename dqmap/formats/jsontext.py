@@ -110,10 +110,10 @@ def brackets(text: Bytes) -> Ints:
     return np.flatnonzero(folded == 0)
 
 
-def find_brackets(text: Bytes, quotes: Ints) -> tuple[Ints, Flags, Ints]:
+def find_brackets(text: Bytes, quotes_before: Callable[[Ints], Ints]) -> tuple[Ints, Flags, Ints]:
     """The brackets and braces outside strings: where each is, whether it opens, and the depth after it."""
     places = brackets(text)
-    places = places[np.searchsorted(quotes, places) & 1 == 0]
+    places = places[quotes_before(places) & 1 == 0]
     opens = opens_nested(text.take(places))
     return places, opens, np.cumsum(2 * opens.view(np.int8) - 1)
 

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dqmap.arrays import Flags, Ints, arrow_flags, flags, ranges, slices, text_buffers
+from dqmap.arrays import Flags, Ints, arrow_flags, flags, ranges, slices
 from dqmap.counters import BAD_ENCODING, BLANK, COMMENT, FOOTER
 from dqmap.errors import UnreadableFile
 from dqmap.formats.files import InputFile
@@ -18,11 +18,12 @@ from dqmap.formats.marks import Dialect
 from dqmap.formats.options import InputOptions
 from dqmap.formats.records import MAX_RECORD, Records, cut
 from dqmap.formats.source import Block, Cursor, Places, Source, byte_splits
-from dqmap.formats.text import TextWindow, can_seek, not_utf8
+from dqmap.formats.text import TextWindow, can_seek, not_utf8, text_and_bytes
 from dqmap.mapper import Failure, Split
 
 BLOCK_BYTES = 4 << 20
 WIDE_BLOCK_BYTES = 12 << 20  # work is per column and block, so a wide file needs more rows in each
+_COLUMN_BYTES = 640 << 10
 BLOCK_MARKS = 1_600_000  # separators and quotes, with a line counted as four
 # Read past a block, so that its last record is seldom cut; and before a split, to find its first record.
 MARGIN_BYTES = 64 << 10
@@ -129,8 +130,9 @@ class LineSource(Source):
         """The records that start in `[position, end)`, a block at a time, and whether their data ends the file."""
         if not can_seek(self.file, self.options.encoding):
             window.read(0, position)
-        largest = max(BLOCK_BYTES, min(len(self.schema) << 14, WIDE_BLOCK_BYTES))
-        margin, block_bytes = MARGIN_BYTES, largest
+        largest = max(BLOCK_BYTES, min(len(self.schema) * _COLUMN_BYTES, WIDE_BLOCK_BYTES))
+        margin = least_margin = min(MARGIN_BYTES, (end - position) // 8 + 1024)
+        block_bytes = largest
         while position < end:
             wanted = min(block_bytes, end - position)
             data, final = window.read(position, wanted + margin)
@@ -146,7 +148,7 @@ class LineSource(Source):
                 records, final = cut(data[: records.marks.line_starts[1]], self.dialect, final=True), False
             if len(records):
                 yield records, final
-                position, margin = position + records.size, MARGIN_BYTES
+                position, margin = position + records.size, least_margin
             else:
                 margin = min(8 * margin + wanted, MAX_RECORD + MARGIN_BYTES)
 
@@ -223,11 +225,13 @@ class _LinePlaces(Places):
 
     def raw(self, numbers: Ints) -> tuple[pa.Array, pa.Array | None]:
         heads, marks = self.records.heads, self.records.marks
-        tails = heads[np.searchsorted(heads, numbers, side="right")] - 1
-        for lines in self.by_line:
-            alone = lines.take(np.searchsorted(lines, numbers), mode="clip") == numbers
-            tails[alone] = numbers[alone]
-        return _text_and_bytes(
+        tails = numbers
+        if heads[-1] > len(self.records):  # some record has several lines
+            tails = heads[np.searchsorted(heads, numbers, side="right")] - 1
+            for lines in self.by_line:
+                alone = lines.take(np.searchsorted(lines, numbers), mode="clip") == numbers
+                tails[alone] = numbers[alone]
+        return text_and_bytes(
             slices(self.records.data, marks.line_starts[numbers], marks.line_ends[tails]), self.window
         )
 
@@ -245,20 +249,3 @@ def _whole_lines(data: bytes, final: bool) -> bytes:
 def _longest(records: Records) -> int:
     """With no whole record in sight, the first is at least as long as the data, less a CR."""
     return int((records.ends - records.starts).max()) if len(records) else len(records.data) - 1
-
-
-def _text_and_bytes(raw: pa.Array, window: TextWindow) -> tuple[pa.Array, pa.Array | None]:
-    try:
-        return raw.cast(pa.string()), None
-    except pa.ArrowInvalid:
-        offsets, data = text_buffers(raw)
-        is_bad = np.zeros(len(raw), bool)
-        is_bad[not_utf8(data.tobytes(), offsets[:-1], offsets[1:])] = True
-    mask = arrow_flags(is_bad)
-    bad = raw.filter(mask).to_pylist()
-    readable = pa.array([record.decode(errors="replace") for record in bad], pa.string())
-    exact = pa.array(map(window.as_saved, bad), pa.binary())
-    return (
-        pc.replace_with_mask(raw.view(pa.string()), mask, readable),
-        pc.replace_with_mask(pa.nulls(len(raw), pa.binary()), mask, exact),
-    )

@@ -37,6 +37,10 @@ class Marks:
     def bounds(self) -> NDArray[np.int32]:
         return self.pairs.view(np.int32)[1:]
 
+    def touches_previous(self) -> Flags:
+        """By mark: no text comes before it."""
+        return np.equal(self.bounds[:-1:2], self.bounds[1::2])
+
 
 def find_marks(data: bytes, dialect: Dialect, final: bool) -> Marks:
     """The marks of the complete lines in `data`. If it is `final`, its last line needs no line end."""

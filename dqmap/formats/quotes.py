@@ -19,7 +19,7 @@ class Quoting:
     unclosed: Ints  # the lines whose quotes are not sound
     is_text: Flags  # by mark: it is a quote, or lies within quotes, so it ends no field
     opening: Ints  # marks that open a quoted field
-    doubled: Ints  # marks within quoted fields that start a doubled quote
+    doubled: Ints  # a mark of each doubled quote within a quoted field
     stray: Ints  # marks that end an odd run of quotes in an unquoted field
 
 
@@ -27,7 +27,7 @@ class _Runs:
     """Each run of adjacent quotes. An even run leaves the state as it was; an odd one may change it."""
 
     def __init__(self, marks: Marks, is_quote: Flags) -> None:
-        touches_previous = marks.bounds[:-1:2] == marks.bounds[1::2]
+        touches_previous = marks.touches_previous()
         joined = is_quote[:-1] & is_quote[1:] & touches_previous[1:]
         self.first = self.last = np.flatnonzero(is_quote)
         self.odd = np.ones(len(self.first), bool)
@@ -63,6 +63,8 @@ class _Runs:
 
 def read_quotes(marks: Marks, is_quote: Flags, comments: Ints, limit: int, undecided_from: int) -> Quoting:
     """A record is at most `limit` bytes. One that is still open may close later if it starts at `undecided_from` on."""
+    if not len(comments) and marks.line_starts[-1] <= limit and (quoting := _if_all_paired(marks, is_quote)):
+        return quoting
     runs, count = _Runs(marks, is_quote), len(marks.line_marks)
     inside, faulty, opens = runs.walk(count, entered_inside=False)
     faulty[comments] = opens[comments] = False
@@ -96,3 +98,18 @@ def read_quotes(marks: Marks, is_quote: Flags, comments: Ints, limit: int, undec
     doubled = long[inside[long] | (opening[long] & (runs.last[long] - runs.first[long] > 1))]
     stray = runs.last[counts & ~inside & ~runs.at_field_start & runs.odd]
     return Quoting(lines, continued, np.flatnonzero(faulty), is_text, runs.first[opening], runs.first[doubled], stray)
+
+
+def _if_all_paired(marks: Marks, is_quote: Flags) -> Quoting | None:
+    """The usual block, whose quotes open and close by turns. It is sound if each has a mark right on its outer side."""
+    quotes, touches_previous = np.flatnonzero(is_quote), marks.touches_previous()
+    opens, closes = quotes[::2].copy(), quotes[1::2].copy()
+    if len(quotes) & 1 or not (touches_previous.take(opens).all() and touches_previous[1:].take(closes).all()):
+        return None
+    covering = np.flatnonzero(closes - opens > 1)
+    covered, is_text = ranges(opens[covering] + 1, closes[covering]), is_quote.copy()
+    is_text[covered] = True
+    continued = np.searchsorted(marks.line_marks, covered[marks.is_line_end[covered]]) + 1
+    reopens = is_quote.take(opens - 1)  # the second of a doubled quote
+    opening = opens[~reopens] if reopens.any() else opens
+    return Quoting(len(marks.line_marks), continued, NO_ROWS, is_text, opening, opens[reopens], NO_ROWS)

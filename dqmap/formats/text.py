@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dqmap.arrays import NO_ROWS, Ints, flags, slices
+from dqmap.arrays import NO_ROWS, Ints, arrow_flags, flags, slices, text_buffers
 from dqmap.errors import UnreadableFile
 from dqmap.formats.files import InputFile
 
@@ -121,3 +121,21 @@ def not_utf8(data: bytes, starts: Ints, ends: Ints) -> Ints:
         suspects = np.flatnonzero(np.searchsorted(high, starts) < np.searchsorted(high, ends))
         return suspects[~flags(pc.match_substring_regex(slices(data, starts[suspects], ends[suspects]), VALID_UTF8))]
     return NO_ROWS
+
+
+def text_and_bytes(raw: pa.Array, window: TextWindow) -> tuple[pa.Array, pa.Array | None]:
+    """Records as text, and the exact bytes of those that are not UTF-8."""
+    try:
+        return raw.cast(pa.string()), None
+    except pa.ArrowInvalid:
+        offsets, data = text_buffers(raw)
+        is_bad = np.zeros(len(raw), bool)
+        is_bad[not_utf8(data.tobytes(), offsets[:-1], offsets[1:])] = True
+    mask = arrow_flags(is_bad)
+    bad = raw.filter(mask).to_pylist()
+    readable = pa.array([record.decode(errors="replace") for record in bad], pa.string())
+    exact = pa.array(map(window.as_saved, bad), pa.binary())
+    return (
+        pc.replace_with_mask(raw.view(pa.string()), mask, readable),
+        pc.replace_with_mask(pa.nulls(len(raw), pa.binary()), mask, exact),
+    )

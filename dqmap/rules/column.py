@@ -183,7 +183,8 @@ class Column:
             message = f"{self.name} {why}"
         else:
             causes = reading.as_read.holding(why).at(rows).dictionary_encode()
-            message = pc.binary_join_element_wise(self.name, causes.dictionary, " ").take(causes.indices)
+            texts = pc.binary_join_element_wise(self.name, causes.dictionary, " ")
+            message = pa.DictionaryArray.from_arrays(causes.indices, texts, safe=False)
         clears = loses_value or self.spec.on_fail == "clear"
         kept = self.spec.on_fail in ("warn", "clear") and not (clears and self.spec.required)
         values = spelled(reading.as_read.at(rows))

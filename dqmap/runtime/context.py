@@ -2,9 +2,10 @@
 
 import re
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from enum import Enum
 from itertools import chain, repeat
+from operator import itemgetter
 from typing import Any
 
 import pyarrow as pa
@@ -41,7 +42,7 @@ class WritingContext(Context):
             self._output(None)  # a split with no rows still has a part
 
     def count(self, name: str | Enum, amount: int = 1) -> None:
-        text = name._name_ if isinstance(name, Enum) else name  # hashing an Enum member is slow
+        text: Any = name if type(name) is str else getattr(name, "_name_", name)  # hashing an Enum member is slow
         try:
             self._counts[text] += amount
         except KeyError:
@@ -97,8 +98,7 @@ class WritingContext(Context):
     def _flush(self, output: str | None, rows: list[dict[str, Any]]) -> None:
         if not rows:
             return
-        names = dict.fromkeys(chain.from_iterable(rows))
-        batch = pa.record_batch({name: _column(name, list(map(dict.get, rows, repeat(name)))) for name in names})
+        batch = pa.record_batch({name: _column(name, values) for name, values in _by_column(rows).items()})
         rows.clear()
         self._write_batch(output, batch)
         self._attempt.beat()
@@ -120,6 +120,13 @@ class WritingContext(Context):
             output = self._outputs[name] = Output(file, self._job.schemas.get(name), self._job.options_for(name))
             self._on_error.callback(output.abort)
         return self._outputs[name]
+
+
+def _by_column(rows: list[dict[str, Any]]) -> dict[str, list[Any]]:
+    if sum(map(len, rows)) == len(rows) * len(rows[0]):
+        with suppress(KeyError):  # mostly, every row has the keys of the first
+            return {name: list(map(itemgetter(name), rows)) for name in rows[0]}
+    return {name: list(map(dict.get, rows, repeat(name))) for name in dict.fromkeys(chain.from_iterable(rows))}
 
 
 def _column(name: str, values: list[Any]) -> pa.Array:
