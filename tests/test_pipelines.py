@@ -11,6 +11,7 @@ import pytest
 from support import ANY_REJECTS, DQMAP, ROOT, cli, cli_json, rows, wait_for, write
 
 import dqmap
+from dqmap.formats.records import MAX_RECORD
 from pipelines import arrive, loaded, night, orders, pipeline, rules, statuses
 
 TRUE, FALSE = {"run": ["true"]}, {"run": ["false"]}
@@ -251,9 +252,9 @@ def test_the_examples():
 
 
 @pytest.mark.parametrize("format", ["parquet", "csv", "jsonl"])
-@pytest.mark.parametrize("keys", [[], ["day", "note"]])
-def test_a_query_sees_nulls_times_and_odd_text_as_they_were_cleaned(format, keys):
-    columns = {"day": {"type": "date"}, "note": {}, "at": {"type": "timestamp", "timezone": "Asia/Kolkata"}}
+@pytest.mark.parametrize(("keys", "zone"), [([], "Asia/Kolkata"), (["day", "note"], "Asia/Kolkata"), ([], "+05:00")])
+def test_a_query_sees_nulls_times_and_odd_text_as_they_were_cleaned(format, keys, zone):
+    columns = {"day": {"type": "date"}, "note": {}, "at": {"type": "timestamp", "timezone": zone}}
     columns |= {"ok": {"type": "bool"}, "x": {"type": "float"}}
     text = 'day,note,at,ok,x,more\n"","","","","",""\n2026-03-04,a/b=%41 é,2026-03-04 05:06:07.5,yes,0.1,2026-01-02\n'
     write("landing/a.csv", text + "2026-03-05,NULL,,no,1e300,2026-01-03\n")
@@ -262,6 +263,15 @@ def test_a_query_sees_nulls_times_and_odd_text_as_they_were_cleaned(format, keys
     assert dqmap.run(pipeline({"mart": sql("from orders order by day nulls first")})).status == "passed"
     assert rows("mart") == expected
     assert rows("mart")[1]["at"].hour == 5  # so a day is the column's own, not UTC's
+
+
+@pytest.mark.parametrize("format", ["csv", "jsonl"])
+def test_a_query_reads_the_longest_record(format):
+    write("landing/a.csv", "note\n" + "x" * (MAX_RECORD - 10) + "\n")
+    rules(columns={"note": {}}, output={"format": format})
+
+    assert dqmap.run(pipeline({"mart": sql("select length(note) as n from orders")})).status == "passed"
+    assert rows("mart") == [{"n": MAX_RECORD - 10}]
 
 
 def test_a_dry_run_points_out_an_alert_that_could_not_start():

@@ -17,14 +17,16 @@ from dqmap.errors import RunError
 from dqmap.formats.columns import Request
 from dqmap.formats.files import InputFile
 from dqmap.formats.options import OutputOptions
+from dqmap.formats.records import MAX_RECORD
 from dqmap.formats.source import Block, Cursor, Source
 from dqmap.formats.tables import TableReader
 from dqmap.mapper import BatchMapper, Context, Split
 from dqmap.pipeline.database import WITHHELD, identifier
-from dqmap.rules.sql.engine import Clock
+from dqmap.rules.sql.engine import Clock, in_arrow_zones
 from dqmap.storage import Location
 
 _BATCH_ROWS = 64 << 10
+_LINE_BYTES = 2 * MAX_RECORD  # with room for escapes; left to itself, DuckDB stops at a CSV line of 2 MB
 # A sum of integers has 128 bits, which readers would get as a decimal. Arrow writes no intervals.
 _STORED_AS = {"HUGEINT": "bigint", "INTERVAL": "varchar"}
 
@@ -85,9 +87,10 @@ class Session:
             names = [name for name in types if name not in keys]
             arguments += f", header = {options.header}, all_varchar = true, delim = ',', quote = '\"', escape = '\"'"
             arguments += ", skip = 0, comment = '', new_line = '\\n'"
+            arguments += f", max_line_size = {_LINE_BYTES}, buffer_size = {_LINE_BYTES}"
             arguments += f", names = {_texts(names)}" if names and not options.header else ""
         elif options.format == "jsonl":
-            arguments += ", format = 'newline_delimited'"
+            arguments += f", format = 'newline_delimited', maximum_object_size = {_LINE_BYTES}"
         reader = f"read_{options.format.replace('jsonl', 'json')}({_texts(paths)}, {arguments}"
         with _as_mistake():
             found = self.connection.sql(f"from {reader})")
@@ -156,7 +159,7 @@ class QuerySource(Source):
         self.file, self.connection, self.query, self.values = file, connection, query, values
         self.is_sensitive = is_sensitive
         self.reader: pa.RecordBatchReader | None = None
-        self.table = TableReader(schema, Request())
+        self.table = TableReader(in_arrow_zones(schema), Request())
         self.schema = self.table.schema
 
     def splits(self, size: int) -> list[Split]:

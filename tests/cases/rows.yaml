@@ -145,6 +145,10 @@ sql_is_in_the_columns_time_zone:
   csv: "at\n2026-03-04 01:00:00\n"
   rules: "columns: {at: {type: timestamp, timezone: Asia/Kolkata, drop: true}}\ncompute: {day: '\"at\"::date', hour: hour(\"at\")}"
   rows: [["2026-03-04", "1"]]
+sql_in_a_zone_that_is_an_offset:
+  csv: "t\n2026-03-04 01:00:00\n"
+  rules: "columns: {t: {type: timestamp, timezone: '-03:30', drop: true}}\ncompute: {clock: t::time::varchar, next: t + interval 1 day}"
+  rows: [["01:00:00", "2026-03-05 01:00:00-03:30"]]
 
 computed_from_a_masked_column:
   csv: &phones "phone\n9876543210\n"

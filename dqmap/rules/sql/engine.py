@@ -1,5 +1,6 @@
 """A DuckDB that can reach nothing outside itself, and whose clock stands still."""
 
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from datetime import datetime
@@ -34,13 +35,23 @@ _CLOCKS = {
 @dataclass(frozen=True)
 class Clock:
     now: datetime
-    zone: str
+    zone: str  # as DuckDB spells it
 
     @classmethod
     def of(cls, now: datetime, types: Iterable[pa.DataType]) -> "Clock":
         """In the columns' time zone; UTC if they have several; this machine's if they have none."""
         zones = {type.tz for type in types if pa.types.is_timestamp(type) and type.tz}
-        return cls(now, "UTC" if len(zones) > 1 else min(zones) if zones else _local_zone())
+        zone = "UTC" if len(zones) > 1 else min(zones) if zones else _local_zone()
+        return cls(now, f"GMT{zone}" if zone[0] in "+-" else zone)  # given UTC+05:30, DuckDB would drop the minutes
+
+
+def in_arrow_zones(schema: pa.Schema) -> pa.Schema:
+    """Arrow spells DuckDB's GMT+05:30 as +05:30."""
+    zones = (re.fullmatch(r"GMT([-+]\d\d:\d\d)", getattr(type, "tz", None) or "") for type in schema.types)
+    return pa.schema(
+        field.with_type(pa.timestamp(field.type.unit, zone[1])) if zone else field
+        for field, zone in zip(schema, zones, strict=True)
+    )
 
 
 @cache
@@ -86,4 +97,5 @@ class Engine:
         """The columns of `query`, which reads `rows` from the table `input`."""
         self.connection.register("input", _Stream(rows))
         table = self.connection.sql(query, params=params or None).to_arrow_table()
-        return [column.combine_chunks() for column in table.columns]
+        types = in_arrow_zones(table.schema).types
+        return [column.combine_chunks().cast(type) for column, type in zip(table.columns, types, strict=True)]
