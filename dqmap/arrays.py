@@ -12,6 +12,7 @@ Ints = NDArray[np.integer[Any]]
 Flags = NDArray[np.bool_]
 
 NO_ROWS: Ints = np.empty(0, np.intp)
+PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 
 
 def flags(mask: pa.Array) -> Flags:
@@ -87,6 +88,10 @@ def changed(values: pa.Array, where: Flags, change: Callable[[pa.Array], pa.Arra
     return pc.take(pa.concat_arrays([values, change(values.take(rows))]), picks, boundscheck=False)
 
 
+def is_number(type: pa.DataType) -> bool:
+    return bool(pa.types.is_integer(type) or pa.types.is_floating(type) or pa.types.is_decimal(type))
+
+
 def value_type(values: pa.Array) -> pa.DataType:
     return values.type.value_type if pa.types.is_dictionary(values.type) else values.type
 
@@ -104,10 +109,17 @@ def as_text(values: pa.Array) -> pa.Array:
     if pa.types.is_dictionary(values.type):
         return as_text(values.dictionary).take(values.indices)
     if values.type == pa.uuid():
-        return pa.array([value and str(value) for value in values.to_pylist()], pa.string())
+        return _uuids(values.storage)
     if pa.types.is_nested(values.type) or "binary" in str(values.type):
         return pa.array([_spelled(value) for value in values.to_pylist()], pa.string())
     return values.cast(pa.string())
+
+
+def _uuids(stored: pa.Array) -> pa.Array:
+    digits = text_bytes(stored.fill_null(bytes(16)).cast(pa.binary())).tobytes().hex().encode()
+    text = np.insert(np.frombuffer(digits, np.uint8).reshape(-1, 32), [8, 12, 16, 20], ord("-"), axis=1).tobytes()
+    values = pa.Array.from_buffers(pa.binary(36), len(stored), [None, pa.py_buffer(text)]).cast(pa.string())
+    return without(values, flags(stored.is_null()))
 
 
 def _spelled(value: object) -> str | None:

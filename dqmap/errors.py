@@ -2,7 +2,8 @@
 
 import errno
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from difflib import get_close_matches
 
 
@@ -41,6 +42,14 @@ def describe_os_error(error: OSError) -> str:
     place = f" ({error.filename})" if error.filename else ""
     detail = "" if error.strerror == os.strerror(error.errno) else f": {error.strerror}"
     return f"{os.strerror(error.errno)}{place}{detail}"
+
+
+@contextmanager
+def os_errors_as_run_errors() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise RunError(describe_os_error(error)) from error
 
 
 def suggest(name: str, known: Iterable[str]) -> str:

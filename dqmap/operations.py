@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from dqmap.api import split_options
-from dqmap.errors import RunError, describe_os_error
+from dqmap.errors import os_errors_as_run_errors
 from dqmap.formats.files import Address
 from dqmap.jobs.result import Result
 from dqmap.pipeline.result import PipelineResult
@@ -23,11 +23,9 @@ def run(pipeline: str | os.PathLike[str], *, dry_run: bool = False, **options: A
     from dqmap.pipeline.runner import Pipeline
 
     settings, reports = split_options(options)
-    try:
+    with os_errors_as_run_errors():
         checked = Pipeline(Path(pipeline), settings, reports.locations, keep_rejects=reports.need_rejects)
         return checked.describe() if dry_run else reports.write(checked.run())
-    except OSError as error:
-        raise RunError(describe_os_error(error)) from error
 
 
 def replay(run: str, rules: RulesSource = None, *, output: Address | None = None, **options: Any) -> Result:
@@ -38,7 +36,5 @@ def replay(run: str, rules: RulesSource = None, *, output: Address | None = None
     from dqmap.pipeline.replay import replay_run
 
     settings, reports = split_options(options)
-    try:
+    with os_errors_as_run_errors():
         return reports.write(replay_run(run, rules, output, settings, reports.locations))
-    except OSError as error:
-        raise RunError(describe_os_error(error)) from error

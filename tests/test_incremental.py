@@ -356,6 +356,14 @@ def test_a_drop_is_no_new_normal_while_files_are_left_out(sent, advises):
     assert (result.passed, "--accept-history" in str(result.gates)) == (False, advises)
 
 
+def test_verdicts_keep_the_order_of_their_gates():
+    """An exported result finds a gate's verdict by its place."""
+    rules({"metric": "rejected", "max": 0, "per": "file"}, {"metric": "rows", "min": 1})
+    result = dqmap.check([write(f"{n}.csv", orders([n], [n])) for n in (1, 2)], "rules.yaml")
+
+    assert [verdict.metric for verdict in result.gates] == ["rejected", "rows", "rejected"]
+
+
 def test_drift_of_a_negative_mean_and_rejects_with_no_history():
     drift = {"metric": "mean(id)", "min": "80%", "max": "120%", "of": "history"}
     rules(drift, {"metric": "rejected", "max": "200%", "of": "history"})

@@ -16,6 +16,7 @@ import pyarrow as pa
 import pytest
 
 from dqmap import UsageError
+from dqmap.arrays import as_text
 from dqmap.formats.options import InputOptions
 from dqmap.rules.cells import Cells
 from dqmap.rules.column import Column
@@ -331,6 +332,13 @@ def test_forms(form, good, bad):
 def test_patterns_on_many_values_of_few_shapes(pattern):
     texts = [f"A{number % 150}" for number in range(5000)]
     assert read([*texts, ""], pattern=pattern) == [*(t if re.fullmatch(pattern, t) else BAD for t in texts), None]
+
+
+@pytest.mark.parametrize("rows", [slice(None), slice(1, None), slice(0)])
+def test_uuids_are_spelled_as_python_spells_them(rows):
+    values = [uuid.UUID(int=171), None, uuid.UUID(int=random.Random(0).getrandbits(128))]
+    stored = pa.array([value and value.bytes for value in values], pa.uuid())
+    assert as_text(stored[rows]).to_pylist() == [value and str(value) for value in values[rows]]
 
 
 def test_random_ip_addresses():

@@ -15,8 +15,7 @@ from typer.core import TyperArgument, TyperCommand
 import dqmap
 from dqmap.cli import commands
 from dqmap.errors import DqmapError
-from dqmap.reports.terminal import inert
-from dqmap.reports.text import inert_json
+from dqmap.reports.text import inert, inert_json
 from dqmap.startup import collect_less
 
 INTERRUPTED = 130

@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dqmap.arrays import Flags, Ints, arrow_flags, flags, without
+from dqmap.arrays import Flags, Ints, arrow_flags, as_text, flags, without
 from dqmap.counters import BAD_ENCODING
 from dqmap.formats.columns import Request
 from dqmap.formats.jsonl_writer import as_json
@@ -84,7 +84,7 @@ def _as_type(column: pa.Array, type: pa.DataType) -> pa.Array:
     if pa.types.is_run_end_encoded(column.type):
         return _as_type(pc.run_end_decode(column), type)
     if column.type == pa.uuid():
-        return pa.array([value and str(value) for value in column.to_pylist()], pa.string())
+        return as_text(column)
     if isinstance(column, pa.ExtensionArray):
         return _as_type(column.storage, type)
     if type == pa.string():

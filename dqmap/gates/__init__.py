@@ -174,18 +174,21 @@ def judge(
     by_file: Mapping[str, Metrics] | None = None,
     held: Collection[str] = (),
 ) -> list[Verdict]:
-    """A verdict for each gate, then one for each thing that went wrong and that no gate speaks of.
+    """A verdict for each gate, in order, then one for each further file or other thing that went wrong.
 
     `by_file` is for the `per: file` gates. The files in `held` are among its keys, but not counted in `metrics`.
     """
-    verdicts, limits = [], []
+    verdicts, further, limits = [], [], []
     for gate in gates:
         if gate.per == "file":
-            verdicts += _file_verdicts(gate, by_file or {}, statistics, held)
+            first, *rest = _file_verdicts(gate, by_file or {}, statistics, held)
+            verdicts.append(first)
+            further += rest
         else:
             verdicts.append(verdict_of(gate, metrics, statistics, excuses_empty=allow_empty and not metrics.tally.rows))
         if "max" in gate.bounds and (gate.of != HISTORY or verdicts[-1].max is not None or metrics.accepts_history):
             limits.append(gate)
+    verdicts += further
     if held and not metrics.files:
         return [*verdicts, Verdict("held_files", "failed", f"is {len(held):,}, which is every file", len(held))]
     return [*verdicts, *_ungated(limits, metrics, allow_empty, aborting)]
@@ -208,8 +211,7 @@ def clock_verdicts(own: Set[Clocked], earlier: Set[Clocked], local: Collection[s
         yield Verdict(column, "failed", f"{fault}; set its `timezone` to the zone of any times that have no offset")
 
 
-def overall(verdicts: Sequence[Verdict]) -> Status:
-    statuses = {verdict.status for verdict in verdicts}
+def gravest(statuses: Collection[str]) -> Status:
     return "failed" if "failed" in statuses else "warned" if "warned" in statuses else "passed"
 
 

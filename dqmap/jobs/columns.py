@@ -11,6 +11,7 @@ from itertools import islice
 
 import pyarrow as pa
 
+from dqmap.arrays import is_number
 from dqmap.errors import UsageError, listing
 from dqmap.formats.columns import Request
 from dqmap.formats.hive import folder_values
@@ -148,5 +149,4 @@ def _json_kinds(parts: Iterable[Location], names: Sequence[str]) -> dict[str, st
 
 
 def _json_kind(type: pa.DataType) -> str:
-    is_number = pa.types.is_integer(type) or pa.types.is_floating(type) or pa.types.is_decimal(type)
-    return _JSON_KINDS[int if is_number else bool if pa.types.is_boolean(type) else str]
+    return _JSON_KINDS[int if is_number(type) else bool if pa.types.is_boolean(type) else str]

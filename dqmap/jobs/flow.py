@@ -12,7 +12,7 @@ from functools import cached_property
 import pyarrow as pa
 
 import dqmap
-from dqmap.errors import RunError, UnreadableFile, UsageError, describe_os_error, listing
+from dqmap.errors import RunError, UnreadableFile, UsageError, listing, os_errors_as_run_errors
 from dqmap.formats.files import InputFile, find_files
 from dqmap.formats.schemas import stored_schema
 from dqmap.formats.source import Source
@@ -42,12 +42,9 @@ def run_job(plan: Plan, settings: Settings) -> Result:
 
 def run_measured(plan: Plan, settings: Settings) -> tuple[Result, Metrics]:
     """A plan with no input at all gives a result that says so, and touches no output."""
-    try:
-        with ExitStack() as stack:
-            run = _Run(plan, settings, stack)
-            return run.work_through() if run.files else run.stay_idle()
-    except OSError as error:
-        raise RunError(describe_os_error(error)) from error
+    with os_errors_as_run_errors(), ExitStack() as stack:
+        run = _Run(plan, settings, stack)
+        return run.work_through() if run.files else run.stay_idle()
 
 
 class _Run:

@@ -7,7 +7,7 @@ from itertools import groupby
 from dqmap.counters import Tally
 from dqmap.formats.files import InputFile
 from dqmap.formats.source import Source
-from dqmap.gates import Metrics, Status, Verdict, clock_verdicts, fails_alone, judge, overall, verdict_of
+from dqmap.gates import Metrics, Status, Verdict, clock_verdicts, fails_alone, gravest, judge, verdict_of
 from dqmap.jobs.memory import Memory
 from dqmap.jobs.plan import Plan
 from dqmap.jobs.result import FAILED_ON_WARNING, FileNote, Result
@@ -122,7 +122,7 @@ class Judge:
 
 def status_of(verdicts: list[Verdict], settings: Settings, *, has_warnings: bool = False) -> Status:
     """Where --fail-on decides, that is added to `verdicts`."""
-    status = overall(verdicts)
+    status = gravest({verdict.status for verdict in verdicts})
     if status == "failed" or (status == "passed" and not has_warnings):
         return status
     if settings.fail_on == "fail":

@@ -14,6 +14,7 @@ import pyarrow as pa
 from dqmap.counters import Tally
 from dqmap.errors import UsageError, suggest
 from dqmap.formats.files import Address, matching_files
+from dqmap.gates import gravest
 from dqmap.jobs.result import Result
 from dqmap.storage import Location
 
@@ -72,7 +73,7 @@ def summed(by_rules: dict[str, Result]) -> Result:
     jobs = list(by_rules.values())
     return Result(
         run_id=jobs[0].run_id,
-        status=max((job.status for job in jobs), key=["passed", "warned", "failed"].index),
+        status=gravest({job.status for job in jobs}),
         tally=Tally.of(job.tally for job in jobs),
         gates=[gate for job in jobs for gate in job.gates],
         errors=[note for job in jobs for note in job.errors],

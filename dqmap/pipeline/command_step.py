@@ -12,7 +12,7 @@ from typing import Any
 
 from dqmap.config import Invalid
 from dqmap.errors import RunError
-from dqmap.gates import Gate, Values
+from dqmap.gates import Gate, Values, gravest
 from dqmap.pipeline.result import StepResult
 from dqmap.pipeline.spec import StepSpec
 from dqmap.pipeline.step import Scope, Step
@@ -73,7 +73,7 @@ class CommandStep(Step):
     def _environment(self) -> dict[str, str]:
         results = {name: self.scope.results[name] for name in self.upstream}
         failed = [name for name, result in results.items() if result.status == "failed"]
-        status = "failed" if failed else "warned" if any(r.status == "warned" for r in results.values()) else "passed"
+        status = gravest({result.status for result in results.values()})
         whole: dict[str, dict[str, Any]] = {name: result.to_dict() for name, result in results.items()}
         for keys in (_SUMMARY_KEYS + _DETAIL_KEYS, _SUMMARY_KEYS, ("status",)):
             steps = {name: {key: step[key] for key in keys if key in step} for name, step in whole.items()}

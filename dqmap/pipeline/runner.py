@@ -9,7 +9,7 @@ from pathlib import Path
 
 from dqmap.config import Document, Invalid, within
 from dqmap.errors import DqmapError, RunError, UsageError, describe_os_error, suggest
-from dqmap.gates import Status
+from dqmap.gates import gravest
 from dqmap.jobs.judging import status_of
 from dqmap.pipeline.command_step import CommandStep
 from dqmap.pipeline.file_steps import FileStep
@@ -79,8 +79,7 @@ class Pipeline:
                 result.seconds = round(time.monotonic() - started, 3)
             if self.spec.keep is not None:
                 prune(scope.work, self.spec.keep, self.place)
-        statuses = {result.status for result in scope.results.values()}
-        status: Status = "failed" if "failed" in statuses else "warned" if "warned" in statuses else "passed"
+        status = gravest({result.status for result in scope.results.values()})
         return PipelineResult(self.document.name, status, scope.results)
 
     def _why_not(self, step: Step) -> str:

@@ -37,6 +37,8 @@ class StepGates:
             metrics = Metrics(
                 Tally(),
                 statistics=given,
+                bad_files=sum(one.bad_files for one in measured[:1] if one),
+                held_files=sum(one.held_files for one in measured[:1] if one),
                 past=[{name: value_in(run, metric) for name, (_, metric) in read.items()} for run in past],
                 accepts_history=self.step.scope.settings.accept_history,
             )

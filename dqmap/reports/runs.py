@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import typer
 
-from dqmap.reports.terminal import inert
+from dqmap.reports.text import inert
 
 if TYPE_CHECKING:
     from dqmap.pipeline.result import PipelineResult

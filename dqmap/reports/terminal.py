@@ -19,8 +19,6 @@ if TYPE_CHECKING:
     from dqmap.reports.outline import Run
     from dqmap.runtime.quarantine import Example
 
-__all__ = ["inert", "print_result", "progress_bar", "summary"]
-
 EXAMPLES_SHOWN = 3
 _PROGRESS_AFTER_SECONDS = 0.5
 _COLOURS = {"passed": "green", "failed": "red"}

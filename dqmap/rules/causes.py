@@ -6,10 +6,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dqmap.arrays import Flags, arrow_flags, flags, without
+from dqmap.arrays import Flags, arrow_flags, flags, is_number, without
 from dqmap.rules.kinds import Notation, ValueType
 from dqmap.rules.text import matches_any
-from dqmap.rules.typed import is_number, spelled
+from dqmap.rules.typed import spelled
 
 USUAL_MARKERS = ("N/A", "n/a", "NA", "#N/A", "NULL", "null", "None", "NaN", "nan", "\\N", "-", "--", "?")
 _FEW = 16

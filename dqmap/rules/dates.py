@@ -10,18 +10,16 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dqmap.arrays import Flags, Ints, without
+from dqmap.arrays import PER_SECOND, Flags, Ints, is_number, without
 from dqmap.config import Invalid, within
 from dqmap.rules.kinds import POINT, Notation, ValueType
 from dqmap.rules.layouts import ISO_DATES, USUAL_DATES, compiled, with_any_time
 from dqmap.rules.moments import DAY, EPOCHS, FIRST, LAST, NANOS, SERIALS, Fault, Moments, from_count, from_patterns
-from dqmap.rules.typed import is_number, missing, spelled
+from dqmap.rules.typed import missing, spelled
 from dqmap.rules.zones import known_zone, local_offsets
 
 if TYPE_CHECKING:
     from dqmap.rules.column_spec import ColumnSpec
-
-_PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": NANOS}
 
 
 class _Temporal(ValueType):
@@ -98,7 +96,7 @@ class _Temporal(ValueType):
     def _typed(self, values: pa.Array) -> Moments:
         if pa.types.is_date(values.type):
             values = values.cast(pa.timestamp("ms"))
-        per_second, zone = _PER_SECOND[values.type.unit], values.type.tz
+        per_second, zone = PER_SECOND[values.type.unit], values.type.tz
         seconds, rest = np.divmod(values.view(pa.int64()).fill_null(0).to_numpy(), per_second)
         faults = np.where((seconds < FIRST) | (seconds > LAST), Fault.OUT_OF_RANGE, 0)
         offsets = 0
@@ -144,7 +142,7 @@ class Timestamp(_Temporal):
             offsets = np.where(moments.zoned, offsets, local)
             faults = _adding(faults, unclear & ~moments.zoned, Fault.CLOCK_CHANGE)
         seconds = moments.seconds - offsets if offsets.any() else moments.seconds
-        per_second = _PER_SECOND[self.arrow.unit]
+        per_second = PER_SECOND[self.arrow.unit]
         limit = (2**63 - 1) // per_second - 1
         faults = _adding(faults, (seconds < max(FIRST, -limit)) | (seconds > min(LAST, limit)), Fault.OUT_OF_RANGE)
         ticks, lost = np.divmod(moments.nanos, NANOS // per_second)

@@ -10,12 +10,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from dqmap.arrays import Flags, Ints, arrow_flags, flags, text_buffers, text_bytes, without
+from dqmap.arrays import Flags, Ints, arrow_flags, flags, is_number, text_buffers, text_bytes, without
 from dqmap.config import Invalid
 from dqmap.rules.kinds import POINT, Notation, ValueType
 from dqmap.rules.numerals import SHORT, Fault, Numerals, nearest_floats
 from dqmap.rules.text import has_byte
-from dqmap.rules.typed import floats_of, is_number, missing, spelled
+from dqmap.rules.typed import floats_of, missing, spelled
 
 if TYPE_CHECKING:
     from dqmap.rules.column_spec import ColumnSpec

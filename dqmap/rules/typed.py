@@ -12,10 +12,6 @@ from dqmap.arrays import Flags, as_text, changed, flags, without
 from dqmap.rules.text import has_byte
 
 
-def is_number(type: pa.DataType) -> bool:
-    return bool(pa.types.is_integer(type) or pa.types.is_floating(type) or pa.types.is_decimal(type))
-
-
 def missing(values: pa.Array) -> Flags:
     return flags(values.is_null()) if values.null_count else np.zeros(len(values), bool)
 

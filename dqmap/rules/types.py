@@ -5,10 +5,11 @@ from typing import TYPE_CHECKING
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from dqmap.arrays import is_number
 from dqmap.config import Invalid
 from dqmap.errors import listing
 from dqmap.rules.kinds import Notation, ValueType
-from dqmap.rules.typed import is_number, spelled
+from dqmap.rules.typed import spelled
 
 if TYPE_CHECKING:
     from dqmap.rules.column_spec import ColumnSpec

@@ -8,8 +8,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from dqmap.arrays import PER_SECOND
+
 SAMPLE_VALUES = 1 << 20
-_PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 _LIMB_ROWS = 1 << 16  # products of 16-bit limbs, summed over this many rows, are exact in a float
 
 
@@ -25,7 +26,7 @@ def as_numbers(values: pa.Array) -> pa.Array:
 def scale_of(type: pa.DataType) -> Fraction:
     """What turns `as_numbers` into seconds, for dates and times."""
     if pa.types.is_timestamp(type):
-        return Fraction(1, _PER_SECOND[type.unit])
+        return Fraction(1, PER_SECOND[type.unit])
     return Fraction(86400 if pa.types.is_date(type) else 1)
 
 

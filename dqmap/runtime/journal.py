@@ -1,19 +1,16 @@
 """Publishing where folders cannot trade places: object stores, and a folder that is a mount point."""
 
-import hashlib
 import json
-import os
-import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 
 from dqmap.errors import RunError, UsageError
 from dqmap.runtime.attempt import Attempt
-from dqmap.runtime.commit import SUCCESS, Target, exclusive
+from dqmap.runtime.commit import SUCCESS, Target
 from dqmap.runtime.driver import Driver
+from dqmap.runtime.workspace import machine_lock
 from dqmap.storage import Location
 
 JOURNAL_VERSION = 1
@@ -26,8 +23,7 @@ class JournalTarget(Target):
     def claimed(self) -> Iterator[None]:
         if "/" not in self.location.path.strip("/") and not self.location.is_local:
             raise UsageError(f"the output {self.location} is a whole bucket; name a folder in it")
-        name = hashlib.sha256(self.location.identity.encode()).hexdigest()[:16]
-        with exclusive(Path(tempfile.gettempdir(), f"dqmap-{os.getuid()}-{name}.lock"), self._busy):
+        with machine_lock(self.location.identity, self._busy):
             self._recover()
             try:
                 yield

@@ -13,6 +13,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from dqmap.arrays import is_number
 from dqmap.config import Invalid
 from dqmap.errors import suggest
 from dqmap.runtime.attempt import Attempt
@@ -66,12 +67,11 @@ class Statistic:
 
     def _check_type(self) -> None:
         is_time = pa.types.is_date(self.type) or pa.types.is_timestamp(self.type)
-        is_number = pa.types.is_integer(self.type) or pa.types.is_floating(self.type) or pa.types.is_decimal(self.type)
         if self.function == "age" and not is_time:
             raise Invalid(f"{self.name} needs a column of type date or timestamp")
-        if self.function in _SUMS and not (is_number or pa.types.is_boolean(self.type)):
+        if self.function in _SUMS and not (is_number(self.type) or pa.types.is_boolean(self.type)):
             raise Invalid(f"{self.name} needs a column of numbers; give it a `type`")
-        if self.function not in (*COUNTS, *_SUMS) and not (is_time or is_number):
+        if self.function not in (*COUNTS, *_SUMS) and not (is_time or is_number(self.type)):
             raise Invalid(f"{self.name} needs a column of numbers, dates or timestamps; give it a `type`")
 
 

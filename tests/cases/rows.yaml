@@ -147,8 +147,13 @@ sql_is_in_the_columns_time_zone:
   rows: [["2026-03-04", "1"]]
 sql_in_a_zone_that_is_an_offset:
   csv: "t\n2026-03-04 01:00:00\n"
-  rules: "columns: {t: {type: timestamp, timezone: '-03:30', drop: true}}\ncompute: {clock: t::time::varchar, next: t + interval 1 day}"
+  rules: "columns: {t: {type: timestamp, timezone: '-03:30', drop: true}}\ncompute: {clock: t::timestamp::time::varchar, next: t + interval 1 day}"
   rows: [["01:00:00", "2026-03-05 01:00:00-03:30"]]
+a_cast_that_no_value_survives:
+  csv: "t\n2026-03-04\n"
+  rules: "columns: {t: date}\nchecks: {EARLY: t::int < 5}"
+  exit: 2
+  says: [DATE -> INTEGER]
 
 computed_from_a_masked_column:
   csv: &phones "phone\n9876543210\n"

@@ -181,7 +181,7 @@ def _limit(expectation: Expectation, rules: Rules) -> int | None:
 
 
 def _of_gate(gate: Gate, columns: set[str]) -> Expectation | None:
-    if gate.metric[1:] or any(text.endswith("%") for text in gate.bounds.values()):
+    if gate.metric[1:] or gate.per == "file" or any(text.endswith("%") for text in gate.bounds.values()):
         return None
     numbers = {key: _number(text.replace("_", "")) for key, text in gate.bounds.items()}
     bounds = {f"{key}_value": gate.bounds[key] if number is None else number for key, number in numbers.items()}

@@ -12,7 +12,7 @@ import numpy as np
 import pyarrow as pa
 
 from dqmap.counters import WRONG_FIELDS
-from dqmap.errors import RunError, UnreadableFile, UsageError, describe_os_error
+from dqmap.errors import UnreadableFile, UsageError, os_errors_as_run_errors
 from dqmap.formats.columns import Request
 from dqmap.formats.delimited import DelimitedSource
 from dqmap.formats.files import Address, InputFile, find_files
@@ -53,18 +53,15 @@ class Sample:
 
 def take_sample(inputs: Sequence[Address], options: InputOptions) -> Sample:
     names = map(str, count())
-    try:
-        with tempfile.TemporaryDirectory(prefix="dqmap-") as scratch:
-            files = _evenly(find_files(inputs, lambda: Location.of(scratch) / next(names)), MAX_FILES)
-            if not files:
-                raise UsageError("there is no file to draft rules from")
-            sample, totals = _sample(files, options)
-            if len(totals) > 1 or None in totals:
-                return replace(sample, some_totals=any(totals))
-            footer = rf"\W*{totals.pop()}\b.*"
-            return replace(_sample(files, options.model_copy(update={"footer": footer}))[0], footer=footer)
-    except OSError as error:
-        raise RunError(describe_os_error(error)) from error
+    with os_errors_as_run_errors(), tempfile.TemporaryDirectory(prefix="dqmap-") as scratch:
+        files = _evenly(find_files(inputs, lambda: Location.of(scratch) / next(names)), MAX_FILES)
+        if not files:
+            raise UsageError("there is no file to draft rules from")
+        sample, totals = _sample(files, options)
+        if len(totals) > 1 or None in totals:
+            return replace(sample, some_totals=any(totals))
+        footer = rf"\W*{totals.pop()}\b.*"
+        return replace(_sample(files, options.model_copy(update={"footer": footer}))[0], footer=footer)
 
 
 def _sample(files: Sequence[InputFile], options: InputOptions) -> tuple[Sample, set[str | None]]:

@@ -143,6 +143,8 @@ class Binder:
         ones = _table({name: _sample(type) for name, type in types.items()})
         if (mistake := self._error(plain, nulls, params)) and mistake == self._error(plain, ones, params):
             raise Invalid(mistake)
+        if "Unimplemented type for cast" in (mistake := self._error(query(tree), ones, params) or ""):
+            raise Invalid(mistake)  # guarded, it would only fail every row
         return Expression(tuple(types), type, plain, careful, params)
 
     def _error(self, query: str, rows: pa.RecordBatch, params: Mapping[str, object]) -> str | None:
