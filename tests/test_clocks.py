@@ -41,6 +41,17 @@ def test_repetitive_and_typed_values():
     assert [dqmap.check(some, rules()).status for some in (*tables, tables)] == ["passed", "passed", "failed"]
 
 
+@pytest.mark.parametrize(
+    ("table", "faults"),
+    [(f"{PLAIN},{OFFSET}", []), (f"{OFFSET},", ["at"]), (f"{PLAIN},{PLAIN}\n2026-01-01,{OFFSET}", ["due"])],
+)
+def test_a_lookup_is_held_to_the_same(table, faults):
+    lookup = {"file": write("due.csv", f"at,due\n{table}\n"), "key": "at", "add": {"due": {"type": "timestamp"}}}
+    result = dqmap.check(times(PLAIN), rules(lookups={"dues": lookup | {"on_fail": "warn"}}))
+
+    assert [verdict.metric for verdict in result.gates if verdict.status == "failed"] == faults
+
+
 def test_an_append_keeps_to_the_kind_that_was_published():
     runs = [(PLAIN, "append"), (OFFSET, "append"), (PLAIN, "append"), (OFFSET, "overwrite"), (PLAIN, "append")]
     passed = [dqmap.clean(times(value), rules(), "out", mode=mode).passed for value, mode in runs]

@@ -109,6 +109,15 @@ def test_a_commit_that_breaks_off_is_undone(s3, mode, monkeypatch):
     assert sorted(row["id"] for row in stored_rows(s3("out"))) == ([1, 2, 7, 8] if mode == "append" else [7, 8])
 
 
+def test_an_overwrite_leaves_no_folder_of_the_old_parts(s3):
+    rules = {"columns": {"id": "int", "a": {}, "b": {}}, "output": {"partition_by": ["a", "b"]}}
+    for row in ("1,x,x\n2,y,x\n", "3,y,y\n"):
+        dqmap.clean(write("in.csv", "id,a,b\n" + row), rules, s3("out"), mode="overwrite")
+
+    *names, _ = Location.of(s3("out")).entries(recursive=True)
+    assert names == ["_SUCCESS", "a=y", "a=y/b=y"]
+
+
 def test_a_check_step_keeps_its_rejects_in_a_work_folder_on_a_store(s3):
     write("in.csv", "id\n1\n2,3\n")
     pipeline = write("p.yaml", "steps: {look: {check: {input: in.csv}}}")

@@ -69,6 +69,7 @@ class RulesMapper(BatchMapper):
         self.made = {fold(name): name for name in program.columns if name not in program.spec.columns}
 
     def run(self, ctx: Context) -> None:
+        ctx.clocks.update(*(lookup.clocks for lookup in self.program.lookups))
         if not (stage := self.program.stage):
             super().run(ctx)
             return

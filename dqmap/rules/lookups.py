@@ -8,6 +8,7 @@ import pyarrow as pa
 
 from dqmap.arrays import Ints, arrow_flags
 from dqmap.config import Invalid, within
+from dqmap.counters import Clocked
 from dqmap.errors import UnreadableFile, suggest
 from dqmap.formats.columns import Declared, Request, fold
 from dqmap.formats.files import InputFile, matching_files
@@ -37,7 +38,7 @@ class Lookup:
         self.reason = spec.reason or first.reason
         self.message = f"{' with '.join(self.key)} is not in the lookup {name}"
         self.clears = spec.on_fail == "clear" and not any(known[own].spec.required for own in self.key)
-        self.added = []
+        self.added, self.clocks = [], set[Clocked]()
         for added, column in spec.add.items():
             with within("add", added):
                 self.added.append(Column(added, column, spec.input))
@@ -100,6 +101,8 @@ class Lookup:
                     batch, lines = block.batch, above + block.places.lines(block.numbers)
                     faults = [(above + block.places.lines(broken.rows), broken) for broken in block.broken]
                     readings = [column.read(cells_of(batch, name), notation) for name, column in columns]
+                    for (_, column), reading in zip(columns, readings, strict=True):
+                        self.clocks |= {(column.name, zoned) for zoned, values in reading.clocks if values.any()}
                     faults += [(lines[failure.rows], failure) for reading in readings for failure in reading.failures]
                     for where, failure in faults:
                         if len(where) and not failure.kept:

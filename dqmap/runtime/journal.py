@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import partial
+from pathlib import PurePosixPath
 
 from dqmap.errors import RunError, UsageError
 from dqmap.runtime.attempt import Attempt
@@ -61,6 +62,14 @@ class JournalTarget(Target):
     def _settle(self, remove: list[str], is_whole: bool) -> None:
         for name in remove:
             (self.location / name).remove()
+        if any("/" in name for name in remove):  # even on a store, Arrow keeps a folder that it has emptied
+            entries = self.location.entries(recursive=True)
+            used = {
+                str(folder) for name, info in entries.items() if info.is_file for folder in PurePosixPath(name).parents
+            }
+            for name, info in reversed(entries.items()):
+                if not info.is_file and name not in used:
+                    (self.location / name).remove()
         if is_whole:
             (self.location / SUCCESS).create().close()
         self._journal.remove()
