@@ -44,6 +44,7 @@ LINES = {  # the column's keys, and its values
     "int, signed": ("{type: int}", g.digits(-(10**9), 10**9)),
     "int, grouped": ("{type: int}", g.join(",", small, small, small)),
     "decimal": ("{type: decimal}", price),
+    "decimal, a few bad": ("{type: decimal}", pc.if_else(g.chance(0.001), "tbd", price)),
     "decimal, 1.234,50": ("{type: decimal}", g.join("", small, ".", small, ",", cents)),
     "decimal, 30 digits": ("{type: decimal, precision: 38}", g.join("", card, number, price)),
     "float": ("{type: float}", pa.array(g.rng.random(ROWS)).cast("string")),
@@ -73,6 +74,7 @@ LINES = {  # the column's keys, and its values
         key: (f"{{type: int, {key}: {5 if key in ('min', 'gt') else 10**9}}}", number)
         for key in ("min", "max", "gt", "lt")
     },
+    "multiple_of": ("{type: int, multiple_of: 1}", number),
     "in": (f"{{in: {list(range(10**5))}}}", g.digits(0, 10**5)),
     "not_in": ("{not_in: [a, b, c]}", email),
     "pattern": (r"{pattern: '[^@\s]+@[^@\s]+\.[a-z]{2,}'}", email),

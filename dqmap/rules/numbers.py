@@ -1,6 +1,7 @@
 """The types that hold numbers."""
 
 from abc import abstractmethod
+from contextlib import suppress
 from decimal import Context
 from decimal import Decimal as PyDecimal
 from typing import TYPE_CHECKING, Any
@@ -10,11 +11,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from dqmap.arrays import Flags, Ints, arrow_flags, flags, is_number, text_buffers, text_bytes, without
+from dqmap.arrays import Flags, Ints, arrow_flags, counter_of, flags, is_number, text_buffers, without
 from dqmap.config import Invalid
 from dqmap.rules.kinds import POINT, Notation, ValueType
 from dqmap.rules.numerals import SHORT, Fault, Numerals, nearest_floats
-from dqmap.rules.text import has_byte
+from dqmap.rules.shapes import from_buffers
 from dqmap.rules.typed import floats_of, missing, spelled
 
 if TYPE_CHECKING:
@@ -29,6 +30,7 @@ _SET_MARK = "set `input: {decimal_mark: '.'}` or `','`"
 
 class _Number(ValueType):
     noun = "number"
+    plain_length: int
     too_fine = "is too close to zero for a float"
     too_large = "is too large for a float"
     hints = (
@@ -41,8 +43,24 @@ class _Number(ValueType):
     def _read(self, text: pa.Array, notation: Notation) -> tuple[pa.Array, Ints]:
         """The values and their faults."""
 
+    @abstractmethod
+    def _cast(self, plain: pa.Array) -> pa.Array | None:
+        """Values of up to `plain_length` digits, minuses and points, by Arrow's cast. None if it would not be exact."""
+
     def parse(self, text: pa.Array, notation: Notation) -> pa.Array:
-        return self._read(text, notation)[0]
+        # Arrow's cast reads 0x1F, refuses +5 and fails whole on one bad value, so it gets only the plain ones.
+        mark = notation.marks if len(notation.marks) == 1 and self.arrow != pa.int64() else ""
+        plain, unusual = _plain(text, mark, self.plain_length)
+        count, numbers = np.count_nonzero(unusual), None
+        if count <= len(text) // 2:
+            with suppress(pa.ArrowInvalid):
+                numbers = self._cast(plain)
+        if numbers is None:
+            return self._read(text, notation)[0]
+        if count:
+            mask = arrow_flags(unusual)
+            return pc.replace_with_mask(numbers, mask, self._read(text.filter(mask), notation)[0])
+        return numbers
 
     def explain(self, values: pa.Array, notation: Notation) -> str | pa.Array:
         if is_number(values.type):
@@ -83,22 +101,12 @@ class Int(_Exact):
     key = "int"
     arrow = pa.int64()
     noun = "whole number"
+    plain_length = SHORT
     too_fine = "is not a whole number; for fractions, use `type: decimal`"
     too_large = "is too large to read exactly as an int; for a long code, use `type: string`"
 
-    def parse(self, text: pa.Array, notation: Notation) -> pa.Array:
-        # Arrow's cast reads 0x1F, refuses +5 and fails whole on one bad value, so it gets only plain digits.
-        if (numbers := _cast_if_plain(text, self.arrow, notation, SHORT)) is not None:
-            return numbers
-        offsets, _ = text_buffers(text)
-        unusual = flags(pc.invert(pc.ascii_is_decimal(text))) | (offsets[1:] - offsets[:-1] > SHORT)
-        if (count := np.count_nonzero(unusual)) > len(text) // 2:
-            return self._read(text, notation)[0]
-        numbers = without(text, unusual).cast(self.arrow)
-        if not count:
-            return numbers
-        mask = arrow_flags(unusual)
-        return pc.replace_with_mask(numbers, mask, self._read(text.filter(mask), notation)[0])
+    def _cast(self, plain: pa.Array) -> pa.Array:
+        return plain.cast(self.arrow)
 
     def convert(self, values: pa.Array) -> pa.Array:
         if pa.types.is_integer(values.type):
@@ -124,6 +132,7 @@ class Decimal(_Exact):
 
     key = "decimal"
     keys = ("scale", "precision")
+    plain_length = _FLOAT_DIGITS
 
     def __init__(self, column: "ColumnSpec") -> None:
         self.scale = 2 if column.scale is None else column.scale
@@ -134,10 +143,8 @@ class Decimal(_Exact):
         self.too_fine = f"has more than {self.scale} decimals, and is never rounded; raise `scale` to keep them"
         self.too_large = f"has more than {self.precision - self.scale} digits before the point; raise `precision`"
 
-    def parse(self, text: pa.Array, notation: Notation) -> pa.Array:
-        floats = _cast_if_plain(text, pa.float64(), notation, _FLOAT_DIGITS)
-        values = None if floats is None else self._from_floats(floats_of(floats))
-        return super().parse(text, notation) if values is None else values
+    def _cast(self, plain: pa.Array) -> pa.Array | None:
+        return self._from_floats(floats_of(plain))
 
     def convert(self, values: pa.Array) -> pa.Array:
         type = values.type
@@ -179,10 +186,10 @@ class Float(_Number):
 
     key = "float"
     arrow = pa.float64()
+    plain_length = 300  # so short a value cannot overflow or underflow
 
-    def parse(self, text: pa.Array, notation: Notation) -> pa.Array:
-        floats = _cast_if_plain(text, self.arrow, notation, 300)  # so short a value cannot overflow or underflow
-        return super().parse(text, notation) if floats is None else pc.add(floats, _ZERO)
+    def _cast(self, plain: pa.Array) -> pa.Array:
+        return pc.add(plain.cast(self.arrow), _ZERO)
 
     def convert(self, values: pa.Array) -> pa.Array:
         if pa.types.is_decimal(values.type):
@@ -199,15 +206,22 @@ class Float(_Number):
         return without(pa.array(floats), np.isnan(floats)), faults
 
 
-def _cast_if_plain(text: pa.Array, type: pa.DataType, notation: Notation, longest: int) -> pa.Array | None:
-    """The usual batch, of short values with only digits, a minus and a point, is one that Arrow reads rightly."""
-    offsets, _ = text_buffers(text)
-    data = text_bytes(text)
-    if not len(data) or data.min() < ord("-") or data.max() > ord("9") or (offsets[1:] - offsets[:-1]).max() > longest:
-        return None
-    if (notation.marks != "." or type == pa.int64()) and has_byte(text, ".", "."):
-        return None
-    try:
-        return text.cast(type)
-    except pa.ArrowInvalid:
-        return None
+def _plain(text: pa.Array, mark: str, longest: int) -> tuple[pa.Array, Flags]:
+    """`text` with a point for `mark`, and null where it holds more than that, digits and a sign; and where that is."""
+    offsets, data = text_buffers(text)
+    data, offsets = data[offsets[0] : offsets[-1]], offsets - offsets[0]
+    lengths = offsets[1:] - offsets[:-1]
+    unusual, is_other = lengths > longest, data - np.uint8(ord("0")) > 9
+    if mark:
+        is_other &= data != ord(mark)
+    if is_other.any() and (is_minus := data == ord("-")).any():
+        starts = offsets[:-1][lengths > 1]
+        is_other[starts[is_minus.take(starts)]] = False
+    if np.count_nonzero(is_other) > len(text) // 4:
+        unusual |= np.diff(counter_of(is_other)(offsets.astype(np.intp))) > 0
+    else:
+        unusual[np.searchsorted(offsets, np.flatnonzero(is_other).astype(np.int32), side="right") - 1] = True
+    if mark == ",":
+        data = data + (data == ord(",")).view(np.uint8) * np.uint8(ord(".") - ord(","))
+    null = missing(text)
+    return without(from_buffers(offsets, data), unusual | null), unusual & ~null
