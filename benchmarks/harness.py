@@ -76,6 +76,7 @@ def run_once(arguments: list) -> Timing:
     finally:
         shutil.rmtree(folder)
     summary = json.loads(printed.splitlines()[-1])
+    summary = next(iter(summary["steps"].values())) if "steps" in summary else summary
     records = summary.get("records", summary)
     counts = {name: records[name] for name in ("clean", "rejected") if name in records}
     return Timing(seconds, usage.ru_maxrss * 1024 / 1e6, size / 1e6, counts)

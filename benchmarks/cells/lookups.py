@@ -2,7 +2,7 @@
 
 import json
 
-from cells.orders import orders
+from cells.jobs import orders
 from harness import Cell, dqmap, generated, peer
 from workloads import MENU
 

@@ -3,7 +3,7 @@
 import sys
 
 import workloads
-from cells.orders import orders
+from cells.jobs import orders
 from harness import HERE, RULES, SCALE, Cell, dqmap, generated, peer
 
 ORDERS = RULES / "orders.yaml"
