@@ -1,4 +1,4 @@
-"""Settings for a process that is dqmap's own. The library never applies them to a caller's."""
+"""Settings for a process that works for dqmap. The library never applies them to a caller's."""
 
 import ctypes
 import gc
@@ -18,12 +18,12 @@ def collect_less() -> None:
     gc.set_threshold(100_000)
 
 
-def reuse_memory() -> None:
+def reuse_memory(wanted: bool = True) -> None:
     """glibc hands each block's arrays back to the system and faults them in again. This has it keep them."""
     if sys.platform == "linux" and (set_option := getattr(ctypes.CDLL(None), "mallopt", None)):
-        trim_threshold, mmap_threshold = -1, -3
-        set_option(trim_threshold, 96 << 20)
-        set_option(mmap_threshold, 32 << 20)
+        trim_threshold, mmap_threshold, usual = -1, -3, 128 << 10
+        set_option(trim_threshold, 96 << 20 if wanted else int(os.environ.get("MALLOC_TRIM_THRESHOLD_", usual)))
+        set_option(mmap_threshold, 32 << 20 if wanted else usual)
 
 
 def load_arrow() -> None:

@@ -33,14 +33,15 @@ def trimmed(text: pa.Array) -> pa.Array:
 
 
 def matches_any(text: pa.Array, markers: Sequence[str]) -> Flags:
-    offsets, _ = text_buffers(text)
-    if markers == ("",):
-        return np.asarray(offsets[1:] == offsets[:-1])
-    lengths = offsets[1:] - offsets[:-1]
-    found = np.zeros(len(text), bool)
-    for length in {len(marker.encode()) for marker in markers}:
-        found |= lengths == length
-    if any(markers) and len(rows := np.flatnonzero(found)):
+    offsets, data = text_buffers(text)
+    lengths, encoded = offsets[1:] - offsets[:-1], [marker.encode() for marker in markers if marker]
+    found: Flags = lengths == 0 if "" in markers else np.zeros(len(text), bool)
+    if not encoded or not len(data):
+        return found
+    is_likely = np.zeros(256, bool)  # by a value's length and last byte
+    is_likely[[(16 * len(marker) + marker[-1]) & 0xFF for marker in encoded]] = True
+    signs = 16 * lengths.astype(np.uint8) + data.take(offsets[1:] - 1, mode="clip")
+    if len(rows := np.flatnonzero(is_likely.take(signs) & (lengths <= max(map(len, encoded))) & (lengths > 0))):
         found[rows] = flags(pc.is_in(text.take(rows), pa.array(markers, pa.string())))
     return found
 

@@ -18,6 +18,7 @@ from dqmap.formats.files import InputFile
 from dqmap.runtime.attempt import Attempt, AttemptError, Cancelled, Executor, Progress, Task
 from dqmap.runtime.driver import TaskFailed
 from dqmap.runtime.processes import Supervision, Workers
+from dqmap.startup import reuse_memory
 from dqmap.storage import Location, public_name
 
 _CONNECT_SECONDS = 15
@@ -122,6 +123,7 @@ class Cluster(Executor):
 def _run(job: str, packed: bytes) -> tuple[Progress, BaseException | None, Any]:
     task, attempt, supervision = pickle.loads(packed)
     _running[job, attempt.name] = attempt
+    reuse_memory()  # Dask has its workers hand back every freed page at once, which doubles a task's time
     try:
         result = _workers.setdefault(job, Workers()).run(task, attempt, supervision) if supervision else task(attempt)
     except Cancelled:
@@ -147,6 +149,7 @@ def _release(job: str) -> None:
         time.sleep(0.02)
     if workers := _workers.pop(job, None):
         workers.close()
+    reuse_memory(False)
 
 
 def _probe(files: Sequence[InputFile], token: Location) -> str:
