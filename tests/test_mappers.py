@@ -108,6 +108,17 @@ def test_a_reducer_gets_values_in_input_order_through_a_merge_of_many_runs():
     assert ([part.name[:12] for part in parts()], result.counters["KEYS"]) == (["part-r-00000", "part-r-00001"], 2)
 
 
+@pytest.mark.parametrize("split_size", [None, 2])
+def test_keys_that_cannot_be_sorted_are_named_as_the_cause(split_size):
+    class Mixed(dqmap.Mapper):
+        def map(self, offset, line, ctx):
+            ctx.write(1, key=int(line) if line.isdecimal() else line)
+
+    options = {"reducer": f"{ROOT}/examples/wordcount.py:Sum", "input_format": "text", "split_size": split_size}
+    with pytest.raises(dqmap.RunError, match="keys of one type"):
+        dqmap.map(Mixed, write("in.txt", "1\na\n"), "out", **options)
+
+
 def test_word_count():
     text, example = (ROOT / "pyproject.toml").read_text(), ROOT / "examples" / "wordcount.py"
     options = {"reducer": f"{example}:Sum", "reducers": 3, "input_format": "text", "split_size": 500}

@@ -145,6 +145,35 @@ def test_values_of_only_digits_points_and_minus_signs(type, number):
         assert (text, read([text, None], Notation("."), type=type)) == (text, [expected, None])
 
 
+@pytest.mark.parametrize("type", ["int", "decimal", "float"])
+@pytest.mark.parametrize("mark", [".", ",", None])
+def test_a_number_reads_the_same_whatever_its_neighbours(type, mark):
+    rng, notation = random.Random(5), Notation(mark)
+    odd = [
+        "",
+        "-",
+        "+5",
+        "0x1F",
+        "1e3",
+        "1,234",
+        "1.234",
+        "2,5",
+        "2.5",
+        ".",
+        ",5",
+        "5-",
+        "--5",
+        "1.2.3",
+        "9" * 19,
+        None,
+    ]
+    for _ in range(60):
+        values = [*rng.sample(odd, 2), *(str(rng.randint(-99, 99)) for _ in range(8))]
+        rng.shuffle(values)
+        among_words = read([*values, *["word"] * 20], notation, type=type)  # too odd a batch for any short cut
+        assert (values, read(values, notation, type=type)) == (values, among_words[:10])
+
+
 def test_a_message_names_the_key_that_settles_it():
     keys = {"(5)": "money", "5-": "money", "€5": "money", "5 kg": "extract", "N/A": "nulls", "１２": "normalize"}
     assert_reads({text: Rejected(key) for text, key in keys.items()}, type="decimal")

@@ -20,6 +20,8 @@ from dqmap.mapper import Spelling
 
 
 class DelimitedSource(LineSource):
+    block_scale = 1.5
+
     def __init__(self, file: InputFile, request: Request) -> None:
         with TextWindow(file, request.options.encoding) as window:
             layout = find_layout(window, request)

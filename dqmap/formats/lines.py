@@ -23,7 +23,6 @@ from dqmap.mapper import Failure, Split
 
 BLOCK_BYTES = 4 << 20
 WIDE_BLOCK_BYTES = 12 << 20  # work is per column and block, so a wide file needs more rows in each
-_COLUMN_BYTES = 640 << 10
 BLOCK_MARKS = 1_600_000  # separators and quotes, with a line counted as four
 # Read past a block, so that its last record is seldom cut; and before a split, to find its first record.
 MARGIN_BYTES = 64 << 10
@@ -76,6 +75,8 @@ class Sorting:
 
 class LineSource(Source):
     """Finds each split's records, skips what is not data, and leaves the rest to `parse`."""
+
+    block_scale = 1.0  # more for a format that needs less memory for each byte
 
     def __init__(self, file: InputFile, options: InputOptions, dialect: Dialect, preamble: Preamble) -> None:
         self.file, self.options, self.dialect, self.preamble = file, options, dialect, preamble
@@ -130,7 +131,7 @@ class LineSource(Source):
         """The records that start in `[position, end)`, a block at a time, and whether their data ends the file."""
         if not can_seek(self.file, self.options.encoding):
             window.read(0, position)
-        largest = max(BLOCK_BYTES, min(len(self.schema) * _COLUMN_BYTES, WIDE_BLOCK_BYTES))
+        largest = max(int(self.block_scale * BLOCK_BYTES), min(len(self.schema) << 14, WIDE_BLOCK_BYTES))
         margin = least_margin = min(MARGIN_BYTES, (end - position) // 8 + 1024)
         block_bytes = largest
         while position < end:

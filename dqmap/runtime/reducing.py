@@ -4,6 +4,7 @@ import heapq
 import pickle
 import zlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import chain, groupby
 from operator import itemgetter
@@ -61,7 +62,9 @@ class PairWriter:
 
     def _flush(self) -> None:
         shares: dict[int, list[Group]] = {}
-        for key in sorted(self.groups):
+        with _comparing_keys():
+            keys = sorted(self.groups)
+        for key in keys:
             shares.setdefault(self._partition(key), []).append((key, list(self.reducer.combine(key, self.groups[key]))))
         for partition, groups in shares.items():
             self.writer.write_run(partition, _packed(groups))
@@ -74,6 +77,14 @@ class PairWriter:
         if not 0 <= chosen < self.count:
             raise RunError(f"`partition` gave {chosen}, and there are {self.count} reducers")
         return int(chosen)
+
+
+@contextmanager
+def _comparing_keys() -> Iterator[None]:
+    try:
+        yield
+    except TypeError as error:
+        raise RunError(f"the keys cannot be sorted for the Reducer ({error}); write keys of one type") from None
 
 
 def _stable_hash(key: Any) -> int:
@@ -126,7 +137,8 @@ class ReduceTask:
                 yield from pickle.loads(batch["groups"][0].as_py())
 
         def merge(runs: Sequence[Spill]) -> Iterator[Group]:
-            return iter(heapq.merge(*map(read, runs), key=itemgetter(0)))
+            with _comparing_keys():
+                yield from heapq.merge(*map(read, runs), key=itemgetter(0))
 
         runs = self.runs
         while len(runs) > _MERGE_WIDTH:
