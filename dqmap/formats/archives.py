@@ -5,6 +5,7 @@ import re
 import struct
 import zipfile
 import zlib
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, BinaryIO
 
 import pyarrow as pa
@@ -13,6 +14,7 @@ from dqmap.errors import UnreadableFile
 
 SUFFIXES = (".gz", ".gzip", ".bz2", ".zst", ".zstd", ".xz", ".zip")
 MAGIC_BYTES = 16
+_READ_AHEAD_BYTES = 2 << 20  # a smaller read is only a look at the top of the file
 
 _MAGIC = {
     "gzip": rb"\x1f\x8b",
@@ -83,6 +85,25 @@ def damaged(error: Exception | None = None) -> UnreadableFile:
     return UnreadableFile(
         f"the archive is cut off or damaged ({str(error or '') or 'it ends early'}); ask for it again"
     )
+
+
+class ReadAhead:
+    """Unpacks the next chunk on another core while this one is worked on. A read may give more or less than asked."""
+
+    def __init__(self, stream: BinaryIO) -> None:
+        self.stream, self.pool, self.largest = stream, ThreadPoolExecutor(1), 0
+        self.coming: Future[bytes] | None = None
+
+    def read(self, size: int) -> bytes:
+        data = self.coming.result() if self.coming else self.stream.read(size)
+        self.largest = max(self.largest, size)
+        if self.largest >= _READ_AHEAD_BYTES:
+            self.coming = self.pool.submit(self.stream.read, self.largest)
+        return data
+
+    def close(self) -> None:
+        self.pool.shutdown()
+        self.stream.close()
 
 
 class _Unpacking(io.BufferedIOBase):

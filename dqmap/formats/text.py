@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 
 from dqmap.arrays import NO_ROWS, Ints, arrow_flags, flags, slices, text_buffers
 from dqmap.errors import UnreadableFile
+from dqmap.formats.archives import ReadAhead
 from dqmap.formats.files import InputFile
 
 VALID_UTF8 = (
@@ -40,6 +41,7 @@ class TextWindow:
     def __init__(self, file: InputFile, encoding: str) -> None:
         self.file, self.encoding = file, encoding
         self.stream = file.stream()
+        self.chunks = ReadAhead(self.stream) if file.codec else self.stream
         self.decoder = None if encoding == "utf-8" else codecs.getincrementaldecoder(encoding)("dqmap")
         self.held, self.held_from, self.exhausted = b"", 0, False
         # For another encoding: the file offset of `held`, and the codec that writes no byte-order mark.
@@ -49,7 +51,7 @@ class TextWindow:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self.stream.close()
+        self.chunks.close()
 
     def read(self, position: int, size: int) -> tuple[bytes, bool]:
         """Up to `size` bytes from `position`, and whether the text ends with them."""
@@ -89,7 +91,7 @@ class TextWindow:
 
     def _next_chunk(self, size: int) -> bytes:
         try:
-            data = self.stream.read(size)
+            data = self.chunks.read(size)
             self.exhausted = not data
             if not self.decoder:
                 return data
