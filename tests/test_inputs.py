@@ -49,7 +49,7 @@ def test_an_archive_reads_as_its_content(suffix):
         assert result.rejects.select(["line", "offset"]).to_pylist() == [{"line": 3002, "offset": len(TEXT) - 4}]
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "cp1252", "gbk"])
 def test_an_archive_of_many_blocks(encoding):
     lines = [f"{n},1,{'é' * (n % 700)}\n" for n in range(40_000)]
     content = "".join(["id,qty,note\n", *lines, "x,1,\n"]).encode(encoding)
@@ -57,7 +57,7 @@ def test_an_archive_of_many_blocks(encoding):
     result = dqmap.clean(write("in.csv.gz", packed), rules, "out")
 
     assert ids() == list(range(40_000))
-    offset = len(content) - (5 if encoding == "utf-8" else 10)
+    offset = len(content) - (10 if encoding == "utf-16" else 5)
     assert result.rejects.select(["line", "offset"]).to_pylist() == [{"line": 40_002, "offset": offset}]
     assert "cut off" in dqmap.check(write("cut.csv.gz", packed[:-20]), rules).errors[0].message
 

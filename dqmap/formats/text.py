@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dqmap.arrays import NO_ROWS, Ints, arrow_flags, flags, slices, text_buffers
+from dqmap.arrays import NO_ROWS, Ints, arrow_flags, counter_of, flags, slices, text_buffers
 from dqmap.errors import UnreadableFile
 from dqmap.formats.archives import ReadAhead
 from dqmap.formats.files import InputFile
@@ -61,7 +61,7 @@ class TextWindow:
             return _without_end_mark(data, len(data) < size)
         passed = position - self.held_from
         if self.decoder:
-            self.origin += len(self.as_saved(self.held[:passed]))
+            self.origin = int(self.file_offsets(np.array([position]))[0])
         chunks, have = [memoryview(self.held)[passed:]], len(self.held) - passed
         while have < size and not self.exhausted:
             chunks.append(memoryview(self._next_chunk(max(size - have, io.DEFAULT_BUFFER_SIZE))))
@@ -73,6 +73,9 @@ class TextWindow:
         """Ascending positions within the latest range, as offsets in the decompressed file."""
         if not self.decoder:
             return positions
+        if _is_one_byte_each(self.encoding):
+            starts_character = np.frombuffer(self.held, np.int8) >= -0x40
+            return self.origin + counter_of(starts_character)(np.minimum(positions - self.held_from, len(self.held)))
         cuts = [0, *(positions - self.held_from).tolist()]
         sizes = [len(self.as_saved(self.held[start:end])) for start, end in pairwise(cuts)]
         return self.origin + np.cumsum(sizes, dtype=np.int64)
@@ -101,6 +104,11 @@ class TextWindow:
             return self.decoder.decode(data, self.exhausted).encode("utf-8", "surrogatepass")
         except UnicodeError as error:
             raise UnreadableFile(f"it is not in the encoding {self.encoding} ({error}); set `encoding`") from None
+
+
+def _is_one_byte_each(encoding: str) -> bool:
+    """Such as cp1252, whose offsets are a count of characters. Any other spends more on one of these."""
+    return len("aéあ中한".encode(encoding, "replace")) == 5
 
 
 def _without_end_mark(data: bytes, final: bool) -> tuple[bytes, bool]:
