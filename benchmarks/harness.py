@@ -28,6 +28,7 @@ class Cell:
     name: str
     programs: Callable[[], dict[str, list]]  # makes the inputs, and gives each program's arguments
     note: str = ""  # where a peer does less, or gets the job wrong
+    may_differ: tuple[str, ...] = ()  # the programs whose counts the note explains
 
 
 def generated(name: str, write: Callable, *arguments) -> Path:
@@ -83,14 +84,14 @@ def run_once(arguments: list) -> Timing:
 
 
 def measure(cell: Cell, repeats: int) -> bool:
-    """Prints a table row per program. False if the counts differ and the cell's note does not say why."""
+    """Prints a table row per program. False if the counts of one differ that should not."""
     programs = cell.programs()
     rounds = [{name: run_once(arguments) for name, arguments in programs.items()} for _ in range(repeats)]
     medians = {name: statistics.median(timings[name].seconds for timings in rounds) for name in programs}
     first, agreed = next(iter(programs)), True
     for name, timing in rounds[-1].items():
         same = all(rounds[-1][first].counts.get(kind, count) == count for kind, count in timing.counts.items())
-        agreed &= same
+        agreed &= same or name in cell.may_differ
         peak = max(timings[name].megabytes for timings in rounds)
         counts = ", ".join(f"{count:,} {kind}" for kind, count in timing.counts.items()) + (
             "" if same else " (differs)"
@@ -102,4 +103,4 @@ def measure(cell: Cell, repeats: int) -> bool:
         )
     if cell.note:
         print(f"| {cell.name} | | | | | | {cell.note} |")
-    return agreed or bool(cell.note)
+    return agreed

@@ -8,9 +8,14 @@ import workloads
 from harness import HERE, RULES, SCALE, Cell, dqmap, generated, peer
 
 ROWS = {"orders": 27_000_000, "vendor": 3_000_000, "meters": 7_000_000, "clicks": 1_600_000}
-RAGGED = "Polars, and so dataframely, passes rows with too many fields as good; pandas drops them uncounted."
-HAVE_RAGGED = ("orders", "meters")
-LOST = "With this many broken records, DuckDB's counts do not add up to the file's lines."
+PASSES_RAGGED = "Polars, and so dataframely, passes rows with too many fields as good."
+DROPS_RAGGED = "pandas, which feeds Great Expectations, drops rows with too many fields uncounted."
+MISCOUNTS = {  # by cell: the note, and the peers that it excuses
+    "orders-clean": (PASSES_RAGGED, ("Polars",)),
+    "orders-frameworks": (f"{PASSES_RAGGED} {DROPS_RAGGED}", ("dataframely", "Great Expectations")),
+    "meters-frameworks": (DROPS_RAGGED, ("Great Expectations",)),
+    "orders-5%-bad": ("With this many broken records, DuckDB's counts do not add up to the file's lines.", ("DuckDB",)),
+}
 
 
 def source_of(job):
@@ -79,21 +84,23 @@ def other_interfaces():
     }
 
 
+def ten_line_file():
+    return generated("ten_lines.csv", workloads.lab, 9)
+
+
 def ten_lines():
-    check = against_duckdb("orders", "check", generated("ten_lines.csv", workloads.lab, 9))
+    check = against_duckdb("orders", "check", ten_line_file())
     imports = "import pyarrow.csv, pyarrow.compute; print('{}')"
     return {"importing pyarrow": [sys.executable, "-c", imports], **check}
 
 
-CELLS = [
-    *(Cell(f"{job}-clean", partial(against_all, job), RAGGED * (job == "orders")) for job in ROWS),
-    *(Cell(f"{job}-check", partial(against_duckdb, job, "check")) for job in ROWS),
-    *(Cell(f"{job}-frameworks", partial(against_frameworks, job), RAGGED * (job in HAVE_RAGGED)) for job in ROWS),
-    *(
-        Cell(f"orders-{percent}%-bad", partial(with_bad_rows, percent), LOST * (percent == 5))
-        for percent in (0, 5, 100)
-    ),
-    Cell("orders-interfaces", other_interfaces),
-    Cell("orders-5MB", lambda: against_duckdb("orders", "clean", generated("lab.csv", workloads.lab))),
-    Cell("ten-lines", ten_lines),
-]
+PROGRAMS = {
+    **{f"{job}-clean": partial(against_all, job) for job in ROWS},
+    **{f"{job}-check": partial(against_duckdb, job, "check") for job in ROWS},
+    **{f"{job}-frameworks": partial(against_frameworks, job) for job in ROWS},
+    **{f"orders-{percent}%-bad": partial(with_bad_rows, percent) for percent in (0, 5, 100)},
+    "orders-interfaces": other_interfaces,
+    "orders-5MB": lambda: against_duckdb("orders", "clean", generated("lab.csv", workloads.lab)),
+    "ten-lines": ten_lines,
+}
+CELLS = [Cell(name, programs, *MISCOUNTS.get(name, ())) for name, programs in PROGRAMS.items()]

@@ -2,6 +2,7 @@
 
 import sys
 
+from cells.jobs import ten_line_file
 from harness import RULES, SCALE, Cell, dqmap, generated
 
 PIPELINE = """
@@ -38,7 +39,7 @@ def zone(path, nights, files_a_night):
 def quiet_night():
     known = generated("known_files", zone, 1, int(10_000 * SCALE))
     return {
-        "check of ten lines": dqmap("check", generated("ten_lines.csv", write_orders, 0), "-r", RULES / "orders.yaml"),
+        "check of ten lines": dqmap("check", ten_line_file(), "-r", RULES / "orders.yaml"),
         "nothing new": dqmap("run", known / "nightly.yaml"),
     }
 
@@ -48,7 +49,7 @@ def next_night(name, nights):
 
 
 CELLS = [
-    Cell("night-quiet", quiet_night, "10,000 known files; the two read different input"),
+    Cell("night-quiet", quiet_night, "10,000 known files; the two read different input", ("nothing new",)),
     Cell(
         "night-after-a-year",
         lambda: {"second night": next_night("one_night", 1), "after a year": next_night("year", int(365 * SCALE))},

@@ -61,6 +61,11 @@ CELLS = [
     Cell("unique", unique),
     Cell("per-record-mapper", per_record),
     Cell("many-splits", many_splits),
-    Cell("tenfold", lambda: {"dqmap": clean(orders()), "dqmap, 10 times": clean(tenfold())}, "Ten times the rows."),
+    Cell(
+        "tenfold",
+        lambda: {"dqmap": clean(orders()), "dqmap, 10 times": clean(tenfold())},
+        "Ten times the rows.",
+        ("dqmap, 10 times",),
+    ),
     Cell("zz-dask", on_dask),  # last, since it makes this process, and so the peak that its children start from, large
 ]
