@@ -17,7 +17,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 import xlsxwriter
-from support import ANY_REJECTS, rows, write
+from support import ANY_REJECTS, rows, write, zipped
 from test_cases import CASES, file_bytes
 
 import dqmap
@@ -90,13 +90,6 @@ def workbook_parts():
             sheet.write_column(0, place, [name, *values])
     with zipfile.ZipFile(buffer) as archive:
         return {name: archive.read(name) for name in archive.namelist() if not name.startswith("docProps")}
-
-
-def zipped(members):
-    with zipfile.ZipFile(buffer := io.BytesIO(), "w") as archive:
-        for name, content in members.items():
-            archive.writestr(zipfile.ZipInfo(name), content, zipfile.ZIP_DEFLATED)
-    return buffer.getvalue()
 
 
 def test_binary_files(rng):

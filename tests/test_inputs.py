@@ -2,28 +2,19 @@
 
 import bz2
 import gzip
-import io
 import lzma
 import tarfile
-import zipfile
 from pathlib import Path
 
 import pyarrow as pa
 import pytest
-from support import ANY_REJECTS, cli, cli_json, rows, write
+from support import ANY_REJECTS, cli, cli_json, rows, write, zipped
 
 import dqmap
 
 RULES = {"columns": {"id": {"type": "int", "required": True}, "qty": {"type": "int"}}, "gates": ANY_REJECTS}
 YAML = "columns: {id: {type: int, required: true}, qty: {type: int}}\n"
 TEXT = ("id,qty\n" + "".join(f"{n},{n * n % 977}\n" for n in range(3000)) + "x,1\n").encode()
-
-
-def zipped(members, method=zipfile.ZIP_DEFLATED):
-    with zipfile.ZipFile(buffer := io.BytesIO(), "w", method) as archive:
-        for name, content in members.items():
-            archive.writestr(name, content)
-    return buffer.getvalue()
 
 
 PACKERS = {

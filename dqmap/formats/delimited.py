@@ -79,11 +79,8 @@ class _LaterHeaders:
         suspects: Ints = np.flatnonzero(is_suspect & is_row)
         if not len(suspects):
             return suspects
-        suspects, raw = self.heading.suspects(suspects, records.raw(suspects).view(pa.string()))
-        distinct = raw.view(pa.binary()).dictionary_encode()
-        names = (split_names(text, records.dialect)[0] for text in distinct.dictionary.to_pylist())
-        repeats = pa.array(map(self.heading.is_repeated_by, names), pa.bool_())
-        return suspects[flags(repeats.take(distinct.indices))]
+        raw = records.raw(suspects).view(pa.string())
+        return self.heading.repeats(suspects, raw, lambda text: split_names(text, records.dialect)[0])
 
     def _opening_like_a_name(self, records: Records) -> Ints:
         text, may_open = np.frombuffer(records.data, np.uint8), np.array(self.initials | (self.leading > 1))

@@ -1,13 +1,14 @@
 """Fixed-width text."""
 
 import codecs
+from functools import partial
 from itertools import accumulate
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dqmap.arrays import Ints, flags, text_bytes
+from dqmap.arrays import flags, text_bytes
 from dqmap.counters import HEADER, WRONG_FIELDS
 from dqmap.errors import UnreadableFile, UsageError, listing
 from dqmap.formats.columns import Request
@@ -33,8 +34,7 @@ class FixedWidthSource(LineSource):
         check_is_text(data)
         text = data.removeprefix(codecs.BOM_UTF8)
         lines = text.splitlines(keepends=True)[: None if final else -1]
-        decoded = (line.decode(errors="replace") for line in lines)
-        above, header = find_header((_cells(line, options) for line in decoded), request)
+        above, header = find_header((_cells(options, line) for line in lines), request)
         if not final and len(above) == len(lines):
             raise UnreadableFile(f"no row ends within its first {_TOP_BYTES >> 20} MiB; each record needs a line end")
         offsets = list(accumulate(map(len, lines[: len(above)]), initial=len(data) - len(text)))
@@ -57,7 +57,7 @@ class FixedWidthSource(LineSource):
         if not is_ascii:
             lines = pc.utf8_ltrim(lines, "\ufeff")  # joined files leave one on a line
         if self.heading:
-            sorting.skip(HEADER, self._repeated_headers(self.heading, rows, lines))
+            sorting.skip(HEADER, self.heading.repeats(rows, lines, partial(_cells, self.options)))
         lengths = (pc.binary_length if is_ascii else pc.utf8_length)(lines).to_numpy()
         long = np.flatnonzero(lengths > self.width)
         long = long[pc.utf8_length(pc.ascii_rtrim(lines.take(long), " ")).to_numpy() > self.width]
@@ -76,12 +76,7 @@ class FixedWidthSource(LineSource):
         batch = pa.RecordBatch.from_arrays(columns, schema=self.schema)
         return batch if (kept := sorting.is_row[rows]).all() else batch.filter(kept)
 
-    def _repeated_headers(self, heading: Heading, rows: Ints, lines: pa.Array) -> Ints:
-        rows, lines = heading.suspects(rows, lines)
-        distinct = lines.dictionary_encode()
-        repeats = [heading.is_repeated_by(_cells(line, self.options)) for line in distinct.dictionary.to_pylist()]
-        return rows[flags(pa.array(repeats, pa.bool_()).take(distinct.indices))]
 
-
-def _cells(line: str, options: InputOptions) -> list[str]:
-    return [line[start:end].strip() for start, end in options.spans.values()]
+def _cells(options: InputOptions, line: bytes) -> list[str]:
+    text = line.decode(errors="replace")
+    return [text[start:end].strip() for start, end in options.spans.values()]

@@ -1,7 +1,7 @@
 """What makes a row the header, a title or a repeat of the header, in any format that has one."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import lru_cache
 
 import pyarrow as pa
@@ -124,6 +124,15 @@ class Heading:
             found = flags(pc.match_substring_regex(texts, pattern))
             numbers, texts = numbers[found], texts.filter(arrow_flags(found))
         return numbers, texts
+
+    def repeats(self, numbers: Ints, texts: pa.Array, names_in: Callable[[bytes], Sequence[str]]) -> Ints:
+        """Those of some records that repeat the header. Each distinct text is cut into names once."""
+        numbers, texts = self.suspects(numbers, texts)
+        distinct = texts.view(pa.binary()).dictionary_encode()
+        verdicts = pa.array(
+            (self.is_repeated_by(names_in(text)) for text in distinct.dictionary.to_pylist()), pa.bool_()
+        )
+        return numbers[flags(verdicts.take(distinct.indices))]
 
     def is_repeated_by(self, names: Sequence[str]) -> bool:
         """A header with other columns, or another order, makes the file unreadable."""

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dqmap.arrays import Flags, Ints, changed, flags, slices, text_buffers, text_bytes, without
+from dqmap.arrays import Flags, Ints, changed, flags, is_number, slices, text_buffers, text_bytes, without
 from dqmap.errors import UnreadableFile
 from dqmap.formats.columns import MAX_COLUMNS, Request, fold
 from dqmap.formats.jsonmembers import Layout, Members
@@ -119,11 +119,10 @@ class ObjectReader:
                 values = without(values, flags(pc.is_in(values, pa.array(options.nulls))))
             return pa.ExtensionArray.from_storage(pa.json_(), values)
         # Strings are read as the rules say. A number has one meaning, so it is respelled to keep that meaning.
-        is_int = pa.types.is_integer(type)
-        if options.decimal_mark == "," and (is_int or pa.types.is_floating(type) or pa.types.is_decimal(type)):
-            return changed(values, _is_number(initials), lambda numbers: pc.replace_substring(numbers, ".", ","))
-        if is_int and (text_bytes(values) == ord(".")).any():
-            whole = _is_number(initials) & flags(pc.ends_with(values, ".000"))
+        if options.decimal_mark == "," and is_number(type):
+            return changed(values, _opens_number(initials), lambda numbers: pc.replace_substring(numbers, ".", ","))
+        if pa.types.is_integer(type) and (text_bytes(values) == ord(".")).any():
+            whole = _opens_number(initials) & flags(pc.ends_with(values, ".000"))
             return changed(values, whole, lambda numbers: pc.utf8_slice_codeunits(numbers, 0, -4))
         return values
 
@@ -159,5 +158,5 @@ def _values(data: bytes, starts: Ints, ends: Ints) -> tuple[pa.Array, Bytes]:
     return changed(values, opens_nested(initials), compact), initials
 
 
-def _is_number(initials: Bytes) -> Flags:
+def _opens_number(initials: Bytes) -> Flags:
     return (initials >= ord("-")) & (initials <= ord("9"))

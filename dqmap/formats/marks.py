@@ -77,7 +77,7 @@ def find_marks(data: bytes, dialect: Dialect, final: bool) -> Marks:
     is_quote = kinds == dialect.quote[0] if has_quote else None
 
     pairs = np.empty(count + 1, np.int64)
-    np.multiply(positions, (1 << 32) + 1, out=pairs[1:])
+    np.multiply(positions, (1 << 32) + 1, out=pairs[1:])  # fills both halves in one sweep
     pairs += 1 << 32
     bounds = pairs.view(np.int32)[1:]
     bounds[0], after = 0, bounds[2::2]

@@ -18,8 +18,11 @@ _FEW = 16
 def causes_of(values: pa.Array, failed: Flags, type: ValueType, notation: Notation) -> pa.DictionaryArray:
     """A message for each failed value, and null for the others."""
     values, codes = values.filter(arrow_flags(failed)), None
-    if values.type == pa.string() and len(distinct := values.unique()) <= _FEW and distinct.nbytes < 1 << 12:
-        codes, causes = pc.index_in(values, distinct), _known_causes(tuple(distinct.to_pylist()), type, notation)
+    if values.type == pa.string():
+        distinct = values.dictionary_encode()
+        values, codes = distinct.dictionary, distinct.indices
+    if codes is not None and len(values) <= _FEW and values.nbytes < 1 << 12:
+        causes = _known_causes(tuple(values.to_pylist()), type, notation)
     else:
         causes = _causes(values, type, notation)
     places = np.zeros(len(failed), np.int32)

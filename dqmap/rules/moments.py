@@ -73,9 +73,7 @@ def from_count(text: pa.Array, format: str, notation: Notation) -> Moments:
     """Reads numbers that count seconds, or days."""
     if format in EPOCHS:
         low, high, faults = Numerals(text, notation).scaled(EPOCHS[format], 19)
-        seconds = low // NANOS
-        faults = np.minimum(faults + (high != low >> 63), Fault.NO_FORMAT)
-        return Moments.of(seconds, low - seconds * NANOS, faults, True)
+        return Moments.of(*np.divmod(low, NANOS), np.minimum(faults + (high != low >> 63), Fault.NO_FORMAT), True)
     days = nearest_floats(text, notation)[0]
     zero, first = SERIALS[format]
     sound = (days >= first) & (days < 3e6)
